@@ -1,0 +1,135 @@
+import type {
+  AgentCapabilities,
+  AGUIEvent,
+  Interrupt,
+  Message,
+  RunAgentInput,
+  TokenUsage,
+} from "@ag-ui/core";
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { Clock } from "../runtime/clock.js";
+import type { Logger } from "../runtime/logger.js";
+import type { Tools } from "./tool.js";
+
+/**
+ * Produces one turn. Returning ends the run, and throwing fails it.
+ *
+ * @example
+ * const echo: Agent = async (run) => {
+ *   run.text(`You sent ${run.input.messages.length} messages.`);
+ * };
+ */
+export interface Agent<Context = unknown> {
+  (run: AgentRun<Context>): void | Promise<void>;
+  /** What the capabilities route says about this agent, beside what the runtime knows. */
+  capabilities?: AgentCapabilities;
+}
+
+/** A run's input with every default filled in. */
+export interface AgentInput extends RunAgentInput {
+  state: unknown;
+  forwardedProps: unknown;
+  resume: NonNullable<RunAgentInput["resume"]>;
+}
+
+export interface Question<Answer = unknown> {
+  /** Matches the answer to the question in the next run. */
+  name: string;
+  message: string;
+  /** A zod schema, or any other that can also describe itself as JSON Schema. */
+  schema: StandardSchemaV1<unknown, Answer> & StandardJSONSchemaV1<unknown, Answer>;
+}
+
+export type Answer<Value> = { status: "answered"; value: Value } | { status: "declined" };
+
+/** A tool call whose arguments are being streamed. */
+export interface CallWriter {
+  /** Unique in the thread: the requested id, unless that was taken. */
+  readonly id: string;
+  /** Adds JSON text to the arguments. */
+  write(delta: string): void;
+  /** Stores JSON with the call, off the wire, for `recall` in this and later runs. */
+  remember(memo: unknown): void;
+}
+
+/** What `shareState` needs of an @xstate/store. */
+export interface StateStore {
+  getSnapshot(): { context: unknown };
+  subscribe(listener: (snapshot: { context: unknown }) => void): { unsubscribe(): void };
+}
+
+export interface SubagentOptions {
+  name: string;
+  description?: string;
+  /** The subagent's `input.messages`. A string is one user message. */
+  messages: string | Message[];
+}
+
+/** What an agent is given. Its methods need no `this`, and do nothing once the run is ending. */
+export interface AgentRun<Context = unknown> {
+  /**
+   * The input, made fit for a model. Each past call is followed by its true result. The client's
+   * instructions and URLs are left out unless `allowFromClient` lets them in. `resume` holds the
+   * answers that no earlier run was given.
+   */
+  readonly input: AgentInput;
+  /** The input as the client sent it. Nothing in it can be trusted. */
+  readonly clientInput: AgentInput;
+  readonly scope: string;
+  /** What the host passed with the scope. */
+  readonly context: Context;
+  /** Aborted when the run is cancelled, times out or fails. */
+  readonly signal: AbortSignal;
+  readonly clock: Clock;
+  readonly logger: Logger;
+
+  /** Streams assistant text. */
+  readonly text: (delta: string) => void;
+  /** Streams reasoning, if the host publishes it. */
+  readonly reasoning: (delta: string) => void;
+  /** Attaches a provider's opaque value to the latest reasoning, if the host publishes it. */
+  readonly encryptedReasoning: (value: string) => void;
+  /** Starts a tool call. A `frontend` call is left for the client to answer. */
+  readonly toolCall: (call: { name: string; id?: string; frontend?: boolean }) => CallWriter;
+  /** Ends one model response: its text, its calls' arguments and its step. */
+  readonly endResponse: () => void;
+
+  /**
+   * Ends the response, then runs the calls that are due, in parallel: those just streamed, and
+   * those that this run's resume approved. If `paused`, a person or the client has to answer
+   * first, or the run is ending, and the agent should return.
+   */
+  readonly runTools: (tools: Tools<Context>) => Promise<{ paused: boolean }>;
+  /**
+   * The messages with each call followed by exactly one result: the recorded one, else the one
+   * given, else "unavailable". A failed call's message has `error` set. Only a call that still
+   * waits for `runTools` has none.
+   */
+  readonly withResults: (messages: readonly Message[]) => Promise<Message[]>;
+  /** What was remembered with a call that `input` or `withResults` has shown. */
+  readonly recall: (toolCallId: string) => unknown;
+
+  /** Makes the run end with this question, once the agent returns. */
+  readonly ask: (question: Question) => void;
+  /** The validated answer, if this run's resume brought one for the first time. */
+  readonly answer: <Value>(question: Question<Value>) => Promise<Answer<Value> | undefined>;
+  /** Makes the run end with an interrupt in protocol form. Its answer comes in `input.resume`. */
+  readonly interrupt: (interrupt: Interrupt) => void;
+
+  /** Publishes an @xstate/store's context as the run's state: a snapshot now, then patches. */
+  readonly shareState: <Store extends StateStore>(store: Store) => Store;
+  /** Runs a child agent, which is cancelled with its parent. Resolves with its last message's text. */
+  readonly subagent: (options: SubagentOptions, agent: Agent<Context>) => Promise<string>;
+  /**
+   * Publishes any AG-UI event other than `RUN_*` and `*_CHUNK`, through the same machines and
+   * redaction as everything else. An invalid or out-of-order event fails the run.
+   */
+  readonly emit: (event: AGUIEvent) => void;
+
+  /** Adds one model call's token counts to the run's. */
+  readonly usage: (usage: TokenUsage) => void;
+  /** Sets the `result` of a successful run. */
+  readonly result: (value: unknown) => void;
+  /** Ends the run as cancelled, as when a limit is reached. */
+  readonly cancel: (reason: string) => void;
+}

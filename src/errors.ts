@@ -1,0 +1,69 @@
+import {
+  failureMessages,
+  refusalStatuses,
+  type FailureCode,
+  type Refusal,
+  type RefusalCode,
+} from "../schema/errors.js";
+
+/** The base of every error that this library throws. */
+export class ActorsError extends Error {
+  override name = this.constructor.name;
+}
+
+/** The host set something up wrongly. */
+export class ConfigurationError extends ActorsError {}
+
+type RefusalDetails = Omit<Refusal, "code" | "message">;
+
+/** A request was refused. Its JSON form is fit for the client, and `status` for HTTP. */
+export class RefusalError<Code extends RefusalCode = RefusalCode> extends ActorsError {
+  readonly code: Code;
+  readonly status: number;
+  readonly details: RefusalDetails;
+
+  constructor(code: Code, message: string, details: RefusalDetails = {}, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    this.status = refusalStatuses[code];
+    this.details = details;
+  }
+
+  toJSON(): Refusal {
+    return { code: this.code, message: this.message, ...this.details };
+  }
+}
+
+export class InputError extends RefusalError<
+  "malformed_input" | "invalid_input" | "unsupported_version" | "input_too_large"
+> {}
+
+export class ConflictError extends RefusalError<
+  "run_conflict" | "run_active" | "thread_busy" | "resume_rejected" | "stale_record"
+> {}
+
+export class NotFoundError extends RefusalError<"not_found"> {
+  constructor(what: string) {
+    super("not_found", `No such ${what}.`);
+  }
+}
+
+/** The store gave no clear answer. The write may have landed; sending the request again is safe. */
+export class PersistenceError extends RefusalError<"store_unavailable"> {
+  constructor(options?: ErrorOptions) {
+    super("store_unavailable", "The run store is unavailable. Try again shortly.", {}, options);
+  }
+}
+
+/** Thrown by an agent to fail its run with a chosen code. The cause goes to the logger only. */
+export class RunError extends ActorsError {
+  readonly code: FailureCode;
+
+  constructor(code: FailureCode, options?: ErrorOptions) {
+    super(failureMessages[code], options);
+    this.code = code;
+  }
+}
+
+/** Thrown by a tool whose message is meant for the model. Any other error's text is withheld. */
+export class ToolError extends ActorsError {}

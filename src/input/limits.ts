@@ -1,0 +1,25 @@
+export interface Limits {
+  /** Bytes of one request. */
+  bodyBytes: number;
+  messages: number;
+  tools: number;
+  /** Entries of `context`. */
+  context: number;
+  /** Levels of nesting. */
+  depth: number;
+  /** Characters of an id or a tool's name. */
+  idLength: number;
+  /** Bytes of one event, tool result, argument list or state that an agent produces. */
+  valueBytes: number;
+}
+
+export const defaultLimits: Readonly<Limits> = Object.freeze({
+  bodyBytes: 8 * 1024 * 1024,
+  messages: 10_000,
+  tools: 512,
+  context: 512,
+  depth: 64,
+  idLength: 255,
+  // The stock client fails on an event of about 10 MiB.
+  valueBytes: 8 * 1024 * 1024,
+});

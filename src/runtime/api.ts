@@ -1,0 +1,172 @@
+import type { AgentCapabilities, Interrupt, TokenUsage } from "@ag-ui/core";
+import type { InspectionEvent } from "xstate";
+import type { RunStatus } from "../../schema/documents.js";
+import type { Agent } from "../agent/agent.js";
+import type { RedactionPolicy } from "../agent/redaction.js";
+import type { EventStream } from "../delivery/stream.js";
+import type { Limits } from "../input/limits.js";
+import type { Store, ThreadId } from "../store/store.js";
+import type { Clock } from "./clock.js";
+import type { Logger } from "./logger.js";
+
+export interface RunId extends ThreadId {
+  runId: string;
+}
+
+export interface ApprovedCall<Context = unknown> extends RunId {
+  context: Context;
+  toolCallId: string;
+  name: string;
+  args: unknown;
+}
+
+/** Options that concern one run. The runtime's are the defaults for each. */
+export interface RunSettings<Context = unknown> {
+  agent?: Agent<Context>;
+  /** What clients see of tools' results and progress. Default: `redactAll`. */
+  redact?: RedactionPolicy;
+  /** What goes on the wire only if asked for. */
+  publish?: { reasoning?: boolean; toolProgress?: boolean };
+  /** What of the client's messages reaches the agent only if asked for. */
+  allowFromClient?: {
+    /** System and developer messages. */
+    instructions?: boolean;
+    /** Content parts that point at a URL or a provider's file. */
+    urls?: boolean;
+  };
+  /** Asked just before an approved tool runs. Anything but `true` means that it does not. */
+  authorize?: (call: ApprovedCall<Context>) => boolean | Promise<boolean>;
+  /** How long an approval or question stays open. Default: 15 minutes. */
+  interruptTtlMs?: number;
+  /** When a run is cancelled for taking too long. Default: 30 minutes. */
+  runTimeoutMs?: number;
+  /** What a new run does to its thread's live one. Default: "cancel". */
+  onBusyThread?: "cancel" | "reject";
+  /** What the requester's leaving does to its run. Default: "detach". */
+  onDisconnect?: "detach" | "cancel";
+  clock?: Clock;
+  logger?: Logger;
+}
+
+export interface RuntimeOptions<Context = unknown> extends RunSettings<Context> {
+  store: Store;
+  limits?: Partial<Limits>;
+  /** Refuses input with unknown members instead of dropping them. */
+  strict?: boolean;
+  /** How long a dead process keeps its runs. Default: 10 seconds. */
+  leaseMs?: number;
+  /** Erases threads that have been idle for this long. Default: never. */
+  retentionMs?: number;
+  /** Receives XState's inspection events for every actor of every run. */
+  inspect?: (event: InspectionEvent) => void;
+}
+
+/** Who a run is for, and any settings of its own. `context` is required once it has a type. */
+export type RunOptions<Context = unknown> = RunSettings<Context> & {
+  /** Derived from the authenticated user, never from the request's body. */
+  scope: string;
+  /** The state that the run starts from, in place of the client's. */
+  state?: unknown;
+} & (undefined extends Context ? { context?: Context } : { context: Context });
+
+/** A run's record as hosts and clients see it. Times are ISO 8601. */
+export interface RunReport extends RunId {
+  parentRunId?: string;
+  turn: number;
+  digest: string;
+  status: RunStatus;
+  /** The number of the terminal event; 0 while the run is live. */
+  sequence: number;
+  revision: number;
+  failure?: { code: string; message: string };
+  /** Why a cancelled run was stopped. */
+  reason?: string;
+  /** The interrupts that the run raised or decided, as they stand now. */
+  interrupts: (Interrupt & {
+    status: "pending" | "approved" | "denied" | "cancelled" | "expired";
+  })[];
+  pendingToolCallIds?: string[];
+  unknownToolCallIds?: string[];
+  usage?: TokenUsage[];
+  result?: unknown;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export interface RunStream extends EventStream {
+  /** The final record. Rejects if the store could not be given an outcome. */
+  readonly outcome: Promise<RunReport>;
+}
+
+export interface ThreadSummary {
+  threadId: string;
+  /** The latest run and its status. */
+  runId: string;
+  status: RunStatus;
+  updatedAt: string;
+}
+
+export interface PageQuery {
+  /** From 1 to 200. Default: 50. */
+  limit?: number;
+  /** The previous page's `cursor`. */
+  cursor?: string;
+}
+
+export interface UnknownCall extends RunId {
+  toolCallId: string;
+  name: string;
+  /** JSON text. Absent for an ungated call whose process died. */
+  arguments?: string;
+  idempotencyKey: string;
+  since: string;
+}
+
+/** Everything that the routes offer. A refusal is thrown as a `RefusalError`. */
+export interface Runtime<Context = unknown> {
+  readonly limits: Readonly<Limits>;
+  readonly logger: Logger;
+
+  /**
+   * Starts a run, or replays its ending if the same request has already run. The input is
+   * anything that `parseInput` takes, or its result. The run proceeds whether or not it is read.
+   */
+  run(input: unknown, options: RunOptions<Context>): Promise<RunStream>;
+  /** A run's events after a sequence number, live or ended, from any instance. */
+  attach(run: RunId & { after?: number }): Promise<EventStream>;
+  /** The whole thread, compacted, and then any live run to its end. */
+  connect(thread: ThreadId): Promise<EventStream>;
+  /** Cancels a run, or else the thread's latest, and resolves once its outcome is stored. */
+  cancel(target: ThreadId & { runId?: string }): Promise<RunReport>;
+  /** Fails a live run as `worker_lost` without waiting for its lease to lapse. */
+  recover(run: RunId): Promise<RunReport>;
+
+  /** A run, or else the thread's latest. */
+  getRun(target: ThreadId & { runId?: string }): Promise<RunReport>;
+  /** Newest first. */
+  listRuns(query: ThreadId & PageQuery): Promise<{ runs: RunReport[]; cursor?: string }>;
+  /** Most recently active first. */
+  listThreads(
+    query: { scope: string } & PageQuery,
+  ): Promise<{ threads: ThreadSummary[]; cursor?: string }>;
+  /** Cancels any live run, then erases the thread. */
+  deleteThread(thread: ThreadId): Promise<void>;
+
+  /** Open interrupts, a page of threads at a time. */
+  listInterrupts(
+    query: { scope: string } & PageQuery,
+  ): Promise<{ interrupts: (Interrupt & RunId)[]; cursor?: string }>;
+  /** Calls that were started and have no result, oldest first. */
+  listUnknownCalls(query: { scope: string; limit?: number }): Promise<UnknownCall[]>;
+  /** Records what really became of an unknown call. The model sees it from the next turn on. */
+  resolveCall(
+    call: ThreadId & { toolCallId: string },
+    outcome: { result: unknown } | { error: string },
+  ): Promise<void>;
+
+  capabilities(): AgentCapabilities;
+  /** The settings in force, with no secrets. */
+  describe(): Record<string, unknown>;
+  /** Refuses new runs, waits for live ones (default: 10 seconds), and fails those that remain. */
+  close(options?: { drainMs?: number }): Promise<void>;
+}

@@ -1,0 +1,110 @@
+import type { CallRecord, JournalEntry, RunRecord, RunStatus } from "../../schema/documents.js";
+
+export interface ThreadId {
+  scope: string;
+  threadId: string;
+}
+
+/** A thread as it has existed since its first run. */
+export type ThreadRef = Pick<RunRecord, "scope" | "threadId" | "epoch">;
+
+export type RunRef = Pick<RunRecord, "scope" | "threadId" | "epoch" | "key">;
+
+/** Narrows `find`. Every member that is given must match. */
+export interface RunFilter {
+  runId?: string;
+  status?: RunStatus;
+  /** The id of one of the record's `interrupts`. */
+  interruptId?: string;
+}
+
+/** A run with the JSON text that `admit` and `save` were given for it. */
+export interface Turn {
+  record: RunRecord;
+  input: string;
+  output?: string;
+}
+
+export interface ThreadQuery {
+  limit: number;
+  /** The last record of the previous page. */
+  after?: Pick<RunRecord, "createdAt" | "threadId">;
+  /** Only threads whose latest run has an `awaitingUntil` later than this. */
+  awaitingAt?: number;
+}
+
+/**
+ * Where runs are kept. A store decides nothing: it offers conditional writes, and the runtime
+ * builds its guarantees from them.
+ *
+ * Every method is safe under concurrent callers, and resolves only once its write is durable.
+ * Every write may be repeated with the same arguments and then answers as it did the first time:
+ * that is how the runtime settles a write that was never acknowledged. Values that are passed in
+ * or handed out are not shared with the store.
+ */
+export interface Store {
+  /**
+   * Adds a run and starts its lease. False, with nothing changed, if another run of the thread has
+   * its `runId` or its `turn`, or if `turn` is above 1 and the turn before it, in the same `epoch`,
+   * is gone.
+   */
+  admit(record: RunRecord, input: string): Promise<boolean>;
+
+  /**
+   * Replaces a live run if its stored revision is `record.revision`, and returns it with the next
+   * revision. Throws, in this order: `NotFoundError` for a run that is not there, `run_conflict`
+   * for another digest, `stale_record` for another revision or a run that has ended.
+   */
+  save(record: RunRecord, output?: string): Promise<RunRecord>;
+
+  /** The matching run with the highest turn. */
+  find(thread: ThreadId, filter?: RunFilter): Promise<RunRecord | undefined>;
+
+  /** The thread's runs from one turn to another, both included, oldest first. */
+  readTurns(thread: ThreadRef, from: number, to: number): Promise<Turn[]>;
+
+  /** The thread's runs below a turn, newest first. */
+  listRuns(thread: ThreadId, query: { limit: number; beforeTurn?: number }): Promise<RunRecord[]>;
+
+  /** Each thread's latest run, by `createdAt` and then `threadId`, both descending. */
+  listThreads(scope: string, query: ThreadQuery): Promise<RunRecord[]>;
+
+  /** Latest runs, in any scope, that ended before a time and await no answer at `now`. */
+  listIdleThreads(query: { before: number; now: number; limit: number }): Promise<RunRecord[]>;
+
+  /**
+   * Erases the runs, journal and calls of this run's epoch. False, with nothing changed, if a
+   * later run was admitted. If the run is already gone, erases what late writes left of its epoch.
+   */
+  deleteThread(latest: RunRef): Promise<boolean>;
+
+  /** Adds entries of any number of runs. An entry that is already there is left as it is. */
+  append(entries: JournalEntry[]): Promise<void>;
+
+  /** The run's next entries with events after this number, in order: a few megabytes at most. */
+  readJournal(run: RunRef, after: number): Promise<JournalEntry[]>;
+
+  /** Stores each call, unless one of its id and an equal or higher `stage` is in its epoch. */
+  putCalls(calls: CallRecord[]): Promise<void>;
+
+  findCalls(thread: ThreadRef, toolCallIds: string[]): Promise<CallRecord[]>;
+
+  listCallIds(thread: ThreadRef): Promise<string[]>;
+
+  /** The scope's calls at stage 1, oldest first. */
+  listUnknownCalls(scope: string, query: { limit: number }): Promise<CallRecord[]>;
+
+  /** Restarts these runs' leases, on the store's clock. Returns the keys of those no longer live. */
+  renew(runs: RunRef[]): Promise<string[]>;
+
+  /** Live runs, in any scope, that were last admitted or renewed more than their `leaseMs` ago. */
+  listLapsed(query: { limit: number }): Promise<RunRecord[]>;
+
+  /** Asks a live run's owner to cancel it. The first reason stays, and the revision is unchanged. */
+  requestCancel(run: RunRef, reason: string): Promise<void>;
+
+  /** The requests for this owner's live runs. */
+  listCancelRequests(owner: string): Promise<{ key: string; reason: string }[]>;
+}
+
+export const isLive = ({ snapshot }: RunRecord): boolean => snapshot.status === "active";
