@@ -1,0 +1,248 @@
+import {
+  FORMAT,
+  type CallRecord,
+  type JournalEntry,
+  type RunRecord,
+} from "../../schema/documents.js";
+import { ConfigurationError, RefusalError } from "../errors.js";
+import { latestOf, Threads, type HeldCall, type HeldRun, type RunState } from "./memory-threads.js";
+import { assertAlreadySaved, JOURNAL_PAGE_LENGTH } from "./shared.js";
+import { isLive, type Store, type ThreadQuery } from "./store.js";
+
+export interface MemoryStoreOptions {
+  /** How much to hold before evicting idle threads, at two bytes a character. Default 256 MiB. */
+  maxBytes?: number;
+}
+
+/** Roughly what the objects and map entries around each text take. */
+const RUN_OVERHEAD = 1024;
+const ENTRY_OVERHEAD = 128;
+
+const weigh = (text = ""): number => text.length * 2;
+const recordOf = (run: HeldRun) => JSON.parse(run.state.text) as RunRecord;
+const callOf = (call: HeldCall) => JSON.parse(call.text) as CallRecord;
+
+const stateOf = (record: RunRecord): RunState => ({
+  text: JSON.stringify(record),
+  revision: record.revision,
+  writeId: record.writeId,
+  status: record.status,
+  live: isLive(record),
+  updatedAt: record.updatedAt,
+  awaitingUntil: record.awaitingUntil ?? -Infinity,
+  interruptIds: record.interrupts.map(({ interrupt }) => interrupt.id),
+});
+
+type Position = NonNullable<ThreadQuery["after"]>;
+
+const newestFirst = (a: Position, b: Position): number =>
+  b.createdAt - a.createdAt || Number(b.threadId > a.threadId) - Number(b.threadId < a.threadId);
+
+/**
+ * Keeps runs in this process, until it exits. To admit a run past `maxBytes` it evicts whole
+ * threads, least recently used first, but never one that is live or awaits an answer.
+ */
+export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions = {}): Store {
+  if (typeof maxBytes !== "number" || !(maxBytes > 0)) {
+    throw new ConfigurationError("memoryStore's maxBytes must be a positive number.");
+  }
+  const threads = new Threads();
+
+  return {
+    async admit(record, input) {
+      if (threads.run(record, record.key)) return true;
+      const existing = threads.get(record);
+      if (record.turn !== (existing?.runs.length ?? 0) + 1) return false;
+      if (existing && (existing.epoch !== record.epoch || existing.byRunId.has(record.runId))) {
+        return false;
+      }
+
+      const state = stateOf(record);
+      const bytes = RUN_OVERHEAD + weigh(state.text) + weigh(input);
+      // Expiry is on the runtime's clock, which the new record has just read.
+      if (!threads.shrinkTo(maxBytes - bytes, record.createdAt, existing)) {
+        throw new RefusalError(
+          "store_unavailable",
+          `The memory store has no room for this run within its maxBytes of ${maxBytes}.`,
+        );
+      }
+      const thread = existing ?? threads.create(record);
+      threads.grow(thread, bytes);
+      threads.addRun({
+        thread,
+        key: record.key,
+        runId: record.runId,
+        digest: record.digest,
+        owner: record.owner,
+        createdAt: record.createdAt,
+        leaseMs: record.leaseMs,
+        renewedAt: performance.now(),
+        state,
+        input,
+        output: undefined,
+        journal: [],
+      });
+      return true;
+    },
+
+    async save(record, output) {
+      const run = threads.run(record, record.key);
+      if (
+        run?.state.live &&
+        run.state.revision === record.revision &&
+        run.digest === record.digest
+      ) {
+        const before = weigh(run.state.text) + weigh(run.output);
+        run.state = stateOf({ ...record, revision: record.revision + 1 });
+        run.output = output ?? run.output;
+        threads.grow(run.thread, weigh(run.state.text) + weigh(run.output) - before);
+        if (!run.state.live) threads.endRun(run);
+      } else {
+        assertAlreadySaved(record, run && { ...run.state, digest: run.digest });
+      }
+      return recordOf(run!);
+    },
+
+    async find(id, { runId, status, interruptId } = {}) {
+      const thread = threads.get(id);
+      if (!thread) return undefined;
+      threads.touch(thread);
+      const candidates = runId === undefined ? thread.runs : [thread.byRunId.get(runId)];
+      const found = candidates.findLast(
+        (run) =>
+          (status === undefined || run?.state.status === status) &&
+          (interruptId === undefined || run?.state.interruptIds.includes(interruptId)),
+      );
+      return found && recordOf(found);
+    },
+
+    async readTurns(ref, from, to) {
+      const runs = threads.inEpoch(ref)?.runs.slice(Math.max(from - 1, 0), Math.max(to, 0)) ?? [];
+      return runs.map((run) => ({ record: recordOf(run), input: run.input, output: run.output }));
+    },
+
+    async listRuns(id, { limit, beforeTurn = Infinity }) {
+      const runs = threads.get(id)?.runs ?? [];
+      const end = Math.max(Math.min(beforeTurn - 1, runs.length), 0);
+      return runs
+        .slice(Math.max(end - limit, 0), end)
+        .reverse()
+        .map(recordOf);
+    },
+
+    async listThreads(scope, { limit, after, awaitingAt }) {
+      return threads
+        .inScope(scope)
+        .map(latestOf)
+        .filter((run) => awaitingAt === undefined || run.state.awaitingUntil > awaitingAt)
+        .map((run) => ({ run, createdAt: run.createdAt, threadId: run.thread.threadId }))
+        .filter((position) => !after || newestFirst(after, position) < 0)
+        .sort(newestFirst)
+        .slice(0, limit)
+        .map(({ run }) => recordOf(run));
+    },
+
+    async listIdleThreads({ before, now, limit }) {
+      const idle: RunRecord[] = [];
+      for (const thread of threads.all()) {
+        if (idle.length >= limit) break;
+        const run = latestOf(thread);
+        const { live, updatedAt, awaitingUntil } = run.state;
+        if (!live && updatedAt < before && awaitingUntil <= now) idle.push(recordOf(run));
+      }
+      return idle;
+    },
+
+    async deleteThread(latest) {
+      const thread = threads.inEpoch(latest);
+      if (thread && latestOf(thread).key !== latest.key) return false;
+      if (thread) threads.delete(thread);
+      return true;
+    },
+
+    // Entries and calls of a thread that is gone are dropped: nothing would ever evict them.
+    async append(entries) {
+      for (const entry of entries) {
+        const run = threads.run(entry, entry.runKey);
+        if (!run) continue;
+        const { first, last, events } = entry;
+        const previous = run.journal.findLastIndex((held) => held.last <= last);
+        if (previous >= 0 && run.journal[previous]!.last === last) continue;
+        run.journal.splice(previous + 1, 0, { first, last, events });
+        threads.grow(run.thread, ENTRY_OVERHEAD + weigh(events));
+      }
+    },
+
+    async readJournal(ref, after) {
+      const journal = threads.run(ref, ref.key)?.journal ?? [];
+      const { scope, threadId, epoch, key: runKey } = ref;
+      const page: JournalEntry[] = [];
+      let next = journal.findLastIndex((held) => held.last <= after) + 1;
+      for (let length = 0; next < journal.length && length < JOURNAL_PAGE_LENGTH; next++) {
+        const held = journal[next]!;
+        page.push({ format: FORMAT, scope, threadId, epoch, runKey, ...held });
+        length += held.events.length;
+      }
+      return page;
+    },
+
+    async putCalls(calls) {
+      for (const call of calls) {
+        const thread = threads.inEpoch(call);
+        const held = thread?.calls?.get(call.toolCallId);
+        if (!thread || (held && held.stage >= call.stage)) continue;
+        const text = JSON.stringify(call);
+        thread.calls ??= new Map();
+        thread.calls.set(call.toolCallId, { text, stage: call.stage, updatedAt: call.updatedAt });
+        threads.grow(thread, weigh(text) + (held ? -weigh(held.text) : ENTRY_OVERHEAD));
+      }
+    },
+
+    async findCalls(ref, toolCallIds) {
+      const calls = threads.inEpoch(ref)?.calls;
+      return [...new Set(toolCallIds)].flatMap((id) => calls?.get(id) ?? []).map(callOf);
+    },
+
+    async listCallIds(ref) {
+      return [...(threads.inEpoch(ref)?.calls?.keys() ?? [])];
+    },
+
+    async listUnknownCalls(scope, { limit }) {
+      return threads
+        .inScope(scope)
+        .flatMap(({ calls }) => [...(calls?.values() ?? [])].filter(({ stage }) => stage === 1))
+        .sort((a, b) => a.updatedAt - b.updatedAt)
+        .slice(0, limit)
+        .map(callOf);
+    },
+
+    async renew(refs) {
+      const now = performance.now();
+      const lost: string[] = [];
+      for (const ref of refs) {
+        const run = threads.run(ref, ref.key);
+        if (run?.state.live) run.renewedAt = now;
+        else lost.push(ref.key);
+      }
+      return lost;
+    },
+
+    async listLapsed({ limit }) {
+      const now = performance.now();
+      const lapsed = [...threads.live].filter((run) => now - run.renewedAt > run.leaseMs);
+      return lapsed.slice(0, limit).map(recordOf);
+    },
+
+    async requestCancel(ref, reason) {
+      const run = threads.run(ref, ref.key);
+      if (run?.state.live && !threads.cancelReasons.has(run))
+        threads.cancelReasons.set(run, reason);
+    },
+
+    async listCancelRequests(owner) {
+      return [...threads.cancelReasons]
+        .filter(([run]) => run.owner === owner)
+        .map(([{ key }, reason]) => ({ key, reason }));
+    },
+  };
+}
