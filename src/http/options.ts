@@ -1,0 +1,40 @@
+import { ConfigurationError, RefusalError } from "../errors.js";
+import type { RunOptions } from "../runtime/api.js";
+
+/** Who sent a request. A bare scope will do unless the runtime's context has a type. */
+export type Caller<Context = unknown> =
+  RunOptions<Context> | (undefined extends Context ? string : never) | null | undefined;
+
+export interface TransportOptions<Request, Context = unknown> {
+  /** Authenticates a request before its body is read. Without a non-empty scope it gets 401. */
+  scope: (request: Request) => Caller<Context> | PromiseLike<Caller<Context>>;
+  /** The path of the AG-UI endpoint, which the other routes are under. Default: "/". */
+  basePath?: string;
+  /** How often an open stream is sent a sign of life. Default: 15 seconds. */
+  heartbeatMs?: number;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Checks what every transport is given. The `basePath` that it returns has no trailing slash. */
+export function resolveOptions<Request, Context>(options: TransportOptions<Request, Context>) {
+  if (typeof options?.scope !== "function") {
+    throw new ConfigurationError("scope must be a function from a request to its user's id.");
+  }
+  const { scope, basePath = "/", heartbeatMs = 15_000 } = options;
+  if (!/^(\/[^?#]*)?$/.test(basePath)) {
+    throw new ConfigurationError('basePath must be a path that starts with "/".');
+  }
+  if (!(heartbeatMs >= 1 && heartbeatMs <= LONGEST_TIMER_MS)) {
+    throw new ConfigurationError(`heartbeatMs must be from 1 to ${LONGEST_TIMER_MS}.`);
+  }
+
+  async function authenticate(request: Request): Promise<RunOptions<Context>> {
+    const found = await scope(request);
+    const caller = (typeof found === "string" ? { scope: found } : found) as RunOptions<Context>;
+    if (typeof caller?.scope === "string" && caller.scope !== "") return caller;
+    throw new RefusalError("unauthorized", "The request is not authenticated.");
+  }
+
+  return { authenticate, basePath: basePath.replace(/\/+$/, ""), heartbeatMs };
+}

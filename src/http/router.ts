@@ -1,0 +1,98 @@
+import type { EventStream } from "../delivery/stream.js";
+import { NotFoundError, RefusalError } from "../errors.js";
+import type { Runtime } from "../runtime/api.js";
+import { negotiate, type Encoding } from "./encoding.js";
+import { Heartbeat } from "./heartbeat.js";
+import { resolveOptions, type TransportOptions } from "./options.js";
+import { refuseSimplePost } from "./origin.js";
+import { pathUnder } from "./paths.js";
+import { jsonReply, logBrokenStream, refusalReply, type JsonReply } from "./refusal.js";
+import { routes, type Incoming, type Route } from "./routes.js";
+
+export interface StreamReply {
+  stream: EventStream;
+  encoding: Encoding;
+}
+
+/** The body of a streamed response. */
+export interface Outlet {
+  /** Whether the client has yet to take what was written. */
+  isFull(): boolean;
+  /** A promise means that the outlet is full, and resolves once it is not. */
+  write(chunk: string | Uint8Array): void | Promise<void>;
+  end(): void;
+  /** Breaks the response off, in a way that no client takes for its end. */
+  abort(): void;
+}
+
+interface Match {
+  route: Route;
+  ids: RegExpExecArray;
+}
+
+/** Everything about the HTTP routes that does not depend on the kind of server. */
+export function createRouter<Request, Context>(
+  runtime: Runtime<Context>,
+  options: TransportOptions<Request, Context>,
+) {
+  const { authenticate, basePath, heartbeatMs } = resolveOptions(options);
+  const heartbeat = new Heartbeat(heartbeatMs);
+
+  /** The route for a request's path, whatever its method. */
+  function match(target: string): Match | undefined {
+    const path = pathUnder(basePath, target);
+    if (path === undefined) return undefined;
+    for (const route of routes) {
+      const ids = route.path.exec(path);
+      if (ids) return { route, ids };
+    }
+    return undefined;
+  }
+
+  /** Never rejects. `original` is what the host's `scope` function is given. */
+  async function answer(
+    matched: Match | undefined,
+    request: Incoming,
+    original: Request,
+  ): Promise<JsonReply | StreamReply> {
+    try {
+      if (!matched) throw new NotFoundError("route");
+      const { route, ids } = matched;
+      if (request.method !== route.method) {
+        const refusal = new RefusalError("method_not_allowed", `This route takes ${route.method}.`);
+        return jsonReply(refusal.status, refusal, { Allow: route.method });
+      }
+      if (route.method === "POST") refuseSimplePost(request.header, route.needsBody === true);
+      const call = { runtime, request, ids, caller: await authenticate(original) };
+      if ("stream" in route) {
+        const encoding = await negotiate(request.header("accept"));
+        return { encoding, stream: await route.stream(call) };
+      }
+      const value = await route.json(call);
+      return value === undefined
+        ? { status: 204, headers: {}, body: undefined }
+        : jsonReply(200, value);
+    } catch (error) {
+      return refusalReply(error, runtime.logger, request.mount + basePath);
+    }
+  }
+
+  /** Writes a stream to its end. Never rejects. */
+  async function deliver({ stream, encoding }: StreamReply, outlet: Outlet): Promise<void> {
+    const beat = () => {
+      if (encoding.heartbeat && !outlet.isFull()) void outlet.write(encoding.heartbeat);
+    };
+    heartbeat.add(beat);
+    try {
+      await stream.pipe((batch) => outlet.write(encoding.encode(batch)));
+      outlet.end();
+    } catch (error) {
+      logBrokenStream(error, runtime.logger);
+      outlet.abort();
+    } finally {
+      heartbeat.delete(beat);
+    }
+  }
+
+  return { match, answer, deliver };
+}
