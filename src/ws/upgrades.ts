@@ -1,0 +1,50 @@
+import { STATUS_CODES, type IncomingMessage, type Server } from "node:http";
+import type { Socket } from "node:net";
+import { Server as TlsServer } from "node:tls";
+import { pathUnder } from "../http/paths.js";
+import type { JsonReply } from "../http/refusal.js";
+
+type UpgradeListener = (request: IncomingMessage, socket: Socket, head: Buffer) => void;
+
+/** The path of each of our own listeners, on any server. */
+const paths = new WeakMap<object, string>();
+
+const isFor = (path: string, { url = "", headers }: IncomingMessage) =>
+  headers.upgrade?.toLowerCase() === "websocket" && pathUnder(path, url) === "";
+
+/**
+ * Once a server has an upgrade listener, Node gives it every request with an Upgrade header, such
+ * as the ordinary POST on which Java's client offers h2c. This has one served as it was before.
+ */
+function handBack(server: Server, request: IncomingMessage, socket: Socket, head: Buffer): void {
+  const { method, url, httpVersion, rawHeaders } = request;
+  let text = `${method} ${url} HTTP/${httpVersion}\r\n`;
+  for (let index = 0; index < rawHeaders.length; index += 2) {
+    const name = rawHeaders[index]!;
+    if (name.toLowerCase() !== "upgrade") text += `${name}: ${rawHeaders[index + 1]}\r\n`;
+  }
+  socket.unshift(Buffer.concat([Buffer.from(`${text}\r\n`, "latin1"), head]));
+  server.emit(server instanceof TlsServer ? "secureConnection" : "connection", socket);
+}
+
+/** Takes a server's WebSocket upgrades on one path, until the returned function is called. */
+export function takeUpgrades(server: Server, path: string, take: UpgradeListener): () => void {
+  const listener: UpgradeListener = (request, socket, head) => {
+    if (isFor(path, request)) return take(request, socket, head);
+    const listeners = server.listeners("upgrade");
+    const mayBeTaken = listeners.some((other) => {
+      const otherPath = paths.get(other);
+      return otherPath === undefined || isFor(otherPath, request);
+    });
+    if (!mayBeTaken && listeners.at(-1) === listener) handBack(server, request, socket, head);
+  };
+  paths.set(listener, path);
+  server.on("upgrade", listener);
+  return () => void server.off("upgrade", listener);
+}
+
+export function refuseUpgrade(socket: Socket, { status, headers, body }: JsonReply): void {
+  const lines = Object.entries({ ...headers, Connection: "close" }).map((pair) => pair.join(": "));
+  const head = [`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, ...lines].join("\r\n");
+  socket.end(`${head}\r\n\r\n${body}`, () => socket.destroy());
+}
