@@ -1,4 +1,5 @@
 export { checkStream, type CheckOptions } from "./check-stream.js";
+export { storeConformance } from "./conformance/index.js";
 export type { ScriptedPart } from "./script.js";
 export {
   scriptedModel,

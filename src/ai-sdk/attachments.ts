@@ -1,0 +1,107 @@
+import type { ContentPart, PartSource } from "@ag-ui/core";
+import type {
+  LanguageModelV4FilePart as FilePart,
+  LanguageModelV4TextPart as TextPart,
+} from "@ai-sdk/provider";
+import { isObject } from "../input/member.js";
+import { vendorOf, type ChatModel } from "./config.js";
+
+type MediaPart = Exclude<ContentPart, { type: "text" }>;
+
+const ASSUMED_TYPES = {
+  image: "image/*",
+  audio: "audio/*",
+  video: "video/*",
+  document: "application/pdf",
+};
+const TEXTUAL = /^text\/|[/+](json|xml)$/;
+const DATA_URL = /^data:([^;,]+)[^,]*;base64,/;
+
+/**
+ * Turns content parts into what one model can take, and skips the rest. No model lists the media
+ * types that it takes, so those are learned from its provider's refusals, which precede any request.
+ */
+export class Attachments {
+  readonly #model: ChatModel;
+  readonly #supportedUrls: Record<string, RegExp[]>;
+  readonly #onSkip: () => void;
+  readonly #offered = new Set<string>();
+  readonly #refused = new Set<string>();
+
+  constructor(model: ChatModel, supportedUrls: Record<string, RegExp[]>, onSkip: () => void) {
+    this.#model = model;
+    this.#supportedUrls = supportedUrls;
+    this.#onSkip = onSkip;
+  }
+
+  convert(parts: readonly ContentPart[]): (TextPart | FilePart)[] {
+    return parts.flatMap((part) => {
+      if (part.type === "text") return part.text ? { type: "text", text: part.text } : [];
+      const converted = this.#media(part);
+      if (!converted) this.#onSkip();
+      return converted ?? [];
+    });
+  }
+
+  /** Stops offering the media type that a refusal is about. False if there is none left to blame. */
+  withdraw(refusal: string): boolean {
+    const types = [...this.#offered];
+    const blamed =
+      types.find((type) => refusal.includes(type)) ??
+      types.find((type) => refusal.startsWith(type.split("/")[0]!)) ??
+      types.find((type) => !type.startsWith("image/")) ??
+      types[0];
+    if (blamed === undefined) return false;
+    this.#offered.delete(blamed);
+    this.#refused.add(blamed);
+    return true;
+  }
+
+  #media(part: MediaPart): TextPart | FilePart | undefined {
+    const source = inlined(part.source);
+    const mediaType = source.mimeType?.split(";")[0]!.toLowerCase() || ASSUMED_TYPES[part.type];
+    const metadata: unknown = part.metadata;
+    const filename =
+      isObject(metadata) && typeof metadata.filename === "string" ? metadata.filename : undefined;
+    if (this.#refused.has(mediaType)) {
+      if (source.type !== "data" || !TEXTUAL.test(mediaType)) return undefined;
+      const text = Buffer.from(source.value, "base64").toString();
+      return {
+        type: "text",
+        text: `Attached file ${filename ?? `of type ${mediaType}`}:\n${text}`,
+      };
+    }
+    const data = this.#data(source, mediaType);
+    if (!data) return undefined;
+    this.#offered.add(mediaType);
+    return { type: "file", mediaType, filename, data };
+  }
+
+  #data(source: PartSource, mediaType: string): FilePart["data"] | undefined {
+    if (source.type === "data") return { type: "data", data: source.value };
+    if (source.type === "url") {
+      const isUsable =
+        URL.canParse(source.value) && this.#isFetchedByProvider(source.value, mediaType);
+      return isUsable ? { type: "url", url: new URL(source.value) } : undefined;
+    }
+    const vendor = vendorOf(this.#model);
+    const isUsable =
+      this.#model.specificationVersion === "v4" && (source.provider ?? vendor) === vendor;
+    return isUsable ? { type: "reference", reference: { [vendor]: source.value } } : undefined;
+  }
+
+  #isFetchedByProvider(url: string, mediaType: string) {
+    return Object.entries(this.#supportedUrls).some(
+      ([pattern, urls]) =>
+        mediaType.startsWith(pattern.toLowerCase().split("*")[0]!) &&
+        urls.some((supported) => supported.test(url.toLowerCase())),
+    );
+  }
+}
+
+function inlined(source: PartSource): PartSource {
+  const [prefix, mimeType] = (source.type === "url" && DATA_URL.exec(source.value)) || [];
+  return prefix && mimeType
+    ? { type: "data", value: source.value.slice(prefix.length), mimeType }
+    : source;
+}

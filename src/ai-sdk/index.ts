@@ -1,0 +1,2 @@
+export { chatAgent } from "./chat-agent.js";
+export type { ChatConfig, ChatModel, ChatTool, ModelSettings } from "./config.js";

@@ -1,0 +1,75 @@
+import type { ContentPart, PartSource } from "@ag-ui/core";
+import { mediaPart } from "../input/media.js";
+
+type Bytes = string | Uint8Array | ArrayBuffer;
+type Reference = string | Record<string, string>;
+
+type FileData =
+  | { type: "data"; data: Bytes }
+  | { type: "url"; url: URL | string }
+  | { type: "reference"; reference: Reference }
+  | { type: "text"; text: string };
+
+/** The members of every kind of content item that AI SDK 6 and 7 know. */
+interface OutputItem {
+  type: string;
+  text?: string;
+  data?: string | FileData;
+  url?: string;
+  fileId?: Reference;
+  providerReference?: Reference;
+  mediaType?: string;
+  filename?: string;
+}
+
+/** What an AI SDK tool's `toModelOutput` returns. */
+export type ModelOutput =
+  | { type: "text" | "error-text"; value: string }
+  | { type: "json" | "error-json"; value: unknown }
+  | { type: "execution-denied"; reason?: string }
+  | { type: "content"; value: OutputItem[] };
+
+/** Puts a tool's output in protocol form, in which it is stored. */
+export function toContent(output: ModelOutput): string | ContentPart[] {
+  switch (output.type) {
+    case "text":
+    case "error-text":
+      return output.value;
+    case "json":
+    case "error-json":
+      return JSON.stringify(output.value ?? null);
+    case "execution-denied":
+      return output.reason ?? "The call was denied.";
+    case "content":
+      return output.value.flatMap(toPart);
+  }
+}
+
+function toPart(item: OutputItem): ContentPart | [] {
+  const data = fileData(item);
+  if (!data) return [];
+  if (data.type === "text") return { type: "text", text: data.text };
+  const mimeType = item.mediaType ?? (item.type.startsWith("image") ? "image/*" : undefined);
+  return mediaPart(toSource(data, mimeType), item.filename);
+}
+
+function fileData(item: OutputItem): FileData | undefined {
+  const { text, data, url, fileId, providerReference: reference = fileId } = item;
+  if (text !== undefined) return { type: "text", text };
+  if (data !== undefined) return typeof data === "string" ? { type: "data", data } : data;
+  if (url !== undefined) return { type: "url", url };
+  return reference === undefined ? undefined : { type: "reference", reference };
+}
+
+function toSource(file: Exclude<FileData, { type: "text" }>, mimeType?: string): PartSource {
+  if (file.type === "url") return { type: "url", value: String(file.url), mimeType };
+  if (file.type === "data") {
+    const { data } = file;
+    const value =
+      typeof data === "string" ? data : Buffer.from(data as Uint8Array).toString("base64");
+    return { type: "data", value, mimeType: mimeType ?? "application/octet-stream" };
+  }
+  if (typeof file.reference === "string") return { type: "file", value: file.reference, mimeType };
+  const [provider, value = ""] = Object.entries(file.reference)[0] ?? [];
+  return { type: "file", value, provider, mimeType };
+}
