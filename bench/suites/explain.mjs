@@ -1,0 +1,130 @@
+/** How MongoDB answers each kind of query once a million runs are stored. */
+import { number, table } from "../report/format.mjs";
+
+const RUNS = 1_000_000;
+const scope = "shopper";
+
+const plan = { deltas: 5 };
+const calling = (name) => ({ ...plan, tools: { name, rounds: 1, parallel: 1 } });
+
+/** A hundred runs to copy: threads, single turns, tools, approvals, and one left unanswered. */
+const ORIGINALS = [
+  { scenario: "wholeThread", clients: 10, turns: 6, plan },
+  { clients: 25, plan },
+  { clients: 10, plan: calling("lookup") },
+  { scenario: "approveAndResume", clients: 2, plan: calling("refund") },
+  { scenario: "askForApproval", clients: 1, plan: calling("refund") },
+];
+
+/** Copies every document, in MongoDB, under new ids. All stay in one scope: the worst case. */
+async function multiply(db, copies) {
+  const renamed = (field) => ({ $concat: [{ $toString: "$copy" }, "-", { $toString: field }] });
+  for (const { name } of await db.listCollections().toArray()) {
+    const sample = await db.collection(name).findOne();
+    if (!sample) continue;
+    const ids = ["_id", "threadId", "epoch", "runKey"].filter((field) => field in sample);
+    const changes = Object.fromEntries(ids.map((field) => [field, renamed(`$${field}`)]));
+    if (sample.record) {
+      const replacement = changes.threadId;
+      changes.record = { $replaceAll: { input: "$record", find: "$threadId", replacement } };
+    }
+    await db
+      .collection(name)
+      .aggregate([{ $out: "originals" }])
+      .toArray();
+    const pipeline = [
+      { $set: { copy: { $range: [1, copies] } } },
+      { $unwind: "$copy" },
+      { $set: changes },
+      { $unset: "copy" },
+      { $merge: { into: name, whenMatched: "fail" } },
+    ];
+    await db.collection("originals").aggregate(pipeline).toArray();
+    await db.dropCollection("originals");
+    console.error(
+      `  explain: ${number(await db.collection(name).estimatedDocumentCount())} in ${name}`,
+    );
+  }
+}
+
+/** Every route, and the runtime's methods that have none. */
+async function exercise(server, other) {
+  const once = (job) => server.drive({ clients: 1, times: 1, plan, ...job });
+  for (const job of ORIGINALS) await once({ ...job, clients: 1 });
+  await once({ scenario: "nextTurn", times: 3 });
+  await once({ scenario: "reload" });
+  await once({ scenario: "droppedRun", plan: { deltas: 20, paceMs: 5 } });
+  await once({ scenario: "runWithHistory", messages: 5000 });
+  // Long enough for leases to be renewed and swept.
+  const long = { deltas: 120, paceMs: 100 };
+  await once({ scenario: "watchedRun", plan: long, viewers: 1, viewerUrl: other.url });
+  await once({ scenario: "manageThread", otherUrl: other.url });
+
+  const threadId = (await server.call("invoke", "listThreads", { scope })).threads[0].threadId;
+  await server.call("invoke", "listRuns", { scope, threadId });
+  await server.call("invoke", "listInterrupts", { scope });
+  await server.call("invoke", "listUnknownCalls", { scope });
+}
+
+/** The profiler's entries by kind of query, each with the most that one of them examined. */
+function byShape(entries) {
+  const shapes = new Map();
+  for (const { ns, op, command, planSummary, keysExamined = 0, docsExamined = 0 } of entries) {
+    const filter = command.filter ?? command.q ?? command.query ?? {};
+    const verb = op === "command" || op === "query" ? Object.keys(command)[0] : op;
+    const query = `${ns.split(".")[1]}.${verb}(${Object.keys(filter).join(", ")})`;
+    const plans = [...new Set(planSummary.match(/\w+( \{.*?\})?/g))].join(", ");
+    const shape = shapes.get(query + plans) ?? {
+      query,
+      plan: plans.replaceAll(/: -?1/g, ""),
+      examined: 0,
+    };
+    shape.examined = Math.max(shape.examined, keysExamined, docsExamined);
+    shapes.set(query + plans, shape);
+  }
+  return [...shapes.values()].sort((a, b) => a.query.localeCompare(b.query));
+}
+
+export const measure = (lab) =>
+  lab.withServer("mongodb", { agent: "tools" }, async (server) => {
+    const { database } = server;
+    const { db } = database;
+    for (const job of ORIGINALS) await server.drive({ ...job, times: 1 });
+    const runs = db.collection("agui_runs");
+    await multiply(db, Math.ceil(lab.sized(RUNS) / (await runs.countDocuments())));
+
+    await db.createCollection("system.profile", { capped: true, size: 256 * 2 ** 20 });
+    await lab.withServer("mongodb", { database }, async (other) => {
+      await db.setProfilingLevel("all");
+      await exercise(server, other);
+      await db.setProfilingLevel("off");
+    });
+
+    const entries = await db
+      .collection("system.profile")
+      .find({ planSummary: { $exists: true } })
+      .toArray();
+    return {
+      runs: await runs.estimatedDocumentCount(),
+      queries: entries.length,
+      shapes: byShape(entries),
+    };
+  });
+
+/** Walking a tenth of an index is a scan too, whatever the plan is called. */
+const scansOf = ({ runs, shapes }) =>
+  shapes.filter(({ plan, examined }) => plan.includes("COLLSCAN") || examined > runs / 10);
+
+export const failed = (figures) => figures.queries === 0 || scansOf(figures).length > 0;
+
+export const present = (figures) => [
+  `With ${number(figures.runs)} runs in one scope, ${scansOf(figures).length} of ${figures.shapes.length} kinds of query scan a collection.`,
+  table(
+    ["Query", "Plan", "Most examined"],
+    figures.shapes.map(({ query, plan, examined }) => [
+      `\`${query}\``,
+      `\`${plan}\``,
+      number(examined),
+    ]),
+  ),
+];
