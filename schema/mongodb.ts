@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { callRecordSchema, FORMAT, runStatusSchema } from "./documents.js";
+
+const count = z.int().nonnegative();
+const id = z.string().describe("An id, escaped as inside a JSON string");
+
+const thread = { format: z.literal(FORMAT), scope: id, threadId: id, epoch: id };
+
+/** Text, or where in the chunks collection it is. */
+const text = z.union([
+  z.string(),
+  z.strictObject({ holder: id, digest: z.string(), chunks: count }),
+]);
+
+/** One run: its record as JSON text, beside the members that queries and conditions read. */
+export const runDocumentSchema = z.strictObject({
+  /** The run's `key`. */
+  _id: id,
+  ...thread,
+  runId: id,
+  turn: count,
+  digest: id,
+  owner: id,
+  createdAt: z.number(),
+  leaseMs: z.number(),
+  /** On the database's clock. */
+  renewedAt: z.date(),
+  /** Whether this is the thread's latest run. The next run's admission clears it. */
+  head: z.boolean(),
+  /** On a thread's head, from the moment the thread counts as deleted until nothing is left. */
+  erasing: z.literal(true).optional(),
+  cancelReason: id.optional(),
+  input: text,
+  output: text.optional(),
+
+  revision: count,
+  writeId: id,
+  status: runStatusSchema,
+  live: z.boolean(),
+  updatedAt: z.number(),
+  awaitingUntil: z.number().optional(),
+  interruptIds: z.array(id),
+  record: text,
+});
+
+export const journalDocumentSchema = z.object({
+  ...thread,
+  runKey: id,
+  first: count,
+  last: count,
+  events: text,
+});
+
+export const callDocumentSchema = z.object({
+  ...thread,
+  toolCallId: id,
+  stage: callRecordSchema.shape.stage,
+  updatedAt: z.number(),
+  record: text,
+});
+
+/** One slice of a text that is kept out of its own document. */
+export const chunkDocumentSchema = z.object({
+  ...thread,
+  /** The key of the run whose document refers to the text; empty for journal entries and calls. */
+  holder: id,
+  /** Of the whole text, so that a repeated write adds nothing. */
+  digest: z.string(),
+  index: count,
+  /** The slice as a JSON string, since it may end in half of a surrogate pair. */
+  json: z.string(),
+});
+
+export type StoredText = z.infer<typeof text>;
+export type RunDocument = z.infer<typeof runDocumentSchema>;
+export type JournalDocument = z.infer<typeof journalDocumentSchema>;
+export type CallDocument = z.infer<typeof callDocumentSchema>;
+export type ChunkDocument = z.infer<typeof chunkDocumentSchema>;

@@ -1,0 +1,71 @@
+import type { Collection, Db, Document, IndexDescription } from "mongodb";
+import type {
+  CallDocument,
+  ChunkDocument,
+  JournalDocument,
+  RunDocument,
+} from "../../schema/mongodb.js";
+
+export interface Collections {
+  runs: Collection<RunDocument>;
+  journal: Collection<JournalDocument>;
+  calls: Collection<CallDocument>;
+  chunks: Collection<ChunkDocument>;
+}
+
+/** A sharded cluster enforces a unique index only if it starts with the shard key. */
+const uniqueInThread = (name: string, key: Record<string, 1>): IndexDescription => ({
+  name,
+  key: { scope: 1, threadId: 1, ...key },
+  unique: true,
+});
+
+const partial = (name: string, key: Record<string, 1>, only: Document): IndexDescription => ({
+  name,
+  key,
+  partialFilterExpression: only,
+});
+
+/** Queries name their index, which saves planning and fails them if it has been dropped. */
+const indexes: Record<keyof Collections, IndexDescription[]> = {
+  runs: [
+    uniqueInThread("turn", { turn: 1 }),
+    uniqueInThread("runId", { runId: 1 }),
+    partial("live", { owner: 1, cancelReason: 1 }, { live: true }),
+    partial("threads", { scope: 1, createdAt: 1, threadId: 1 }, { head: true }),
+    partial(
+      "awaiting",
+      { scope: 1, awaitingUntil: 1 },
+      { head: true, awaitingUntil: { $exists: true } },
+    ),
+    partial("idle", { updatedAt: 1 }, { head: true, live: false }),
+  ],
+  journal: [uniqueInThread("entry", { epoch: 1, runKey: 1, last: 1 })],
+  calls: [
+    uniqueInThread("call", { epoch: 1, toolCallId: 1 }),
+    partial("unknown", { scope: 1, updatedAt: 1 }, { stage: 1 }),
+  ],
+  chunks: [uniqueInThread("chunk", { epoch: 1, holder: 1, digest: 1, index: 1 })],
+};
+
+export async function openCollections(db: Db, prefix: string): Promise<Collections> {
+  async function open<T extends Document>(name: keyof Collections): Promise<Collection<T>> {
+    // These override whatever the host chose for its own data.
+    const collection = db.collection<T>(prefix + name, {
+      writeConcern: { w: "majority", journal: true, wtimeoutMS: 10_000 },
+      readConcern: { level: "majority" },
+      readPreference: "primary",
+      ignoreUndefined: true,
+    });
+    await collection.createIndexes(indexes[name]);
+    return collection;
+  }
+
+  const [runs, journal, calls, chunks] = await Promise.all([
+    open<RunDocument>("runs"),
+    open<JournalDocument>("journal"),
+    open<CallDocument>("calls"),
+    open<ChunkDocument>("chunks"),
+  ]);
+  return { runs, journal, calls, chunks };
+}

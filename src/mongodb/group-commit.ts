@@ -1,0 +1,94 @@
+import type {
+  AnyBulkWriteOperation,
+  BulkWriteResult,
+  Collection,
+  Document,
+  MongoBulkWriteError,
+} from "mongodb";
+
+/** A bulk write counts its matches only in total, so one miss leaves the whole group `unsure`. */
+export type WriteOutcome = "applied" | "duplicate" | "unsure";
+
+interface Write<T extends Document> {
+  operation: AnyBulkWriteOperation<T>;
+  resolve(outcome: WriteOutcome): void;
+  reject(error: unknown): void;
+}
+
+const DUPLICATE_KEY = 11000;
+/** New writes stop queueing behind a group that is this slow: its connection may be dead. */
+const STALLED_MS = 1000;
+
+const isBulkError = (error: unknown): error is MongoBulkWriteError =>
+  error instanceof Error && error.name === "MongoBulkWriteError";
+
+/**
+ * Sends the writes that arrive while one is in flight as a single bulk write, since the driver's
+ * cost is mostly per command. They must be all inserts, or all `updateOne`s.
+ */
+export class GroupCommit<T extends Document> {
+  readonly #collection: Collection<T>;
+  #waiting: Write<T>[] = [];
+  #flight: { startedAt: number } | undefined;
+
+  constructor(collection: Collection<T>) {
+    this.#collection = collection;
+  }
+
+  write(operation: AnyBulkWriteOperation<T>): Promise<WriteOutcome> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ operation, resolve, reject });
+      if (!this.#flight || performance.now() - this.#flight.startedAt > STALLED_MS) {
+        void this.#drain();
+      }
+    });
+  }
+
+  async #drain(): Promise<void> {
+    const flight = (this.#flight = { startedAt: performance.now() });
+    // Lets the rest of the caller's writes join the first.
+    await Promise.resolve();
+    while (this.#flight === flight && this.#waiting.length > 0) {
+      flight.startedAt = performance.now();
+      await this.#send(this.#waiting.splice(0));
+    }
+    if (this.#flight === flight) this.#flight = undefined;
+  }
+
+  async #send(group: Write<T>[]): Promise<void> {
+    try {
+      const operations = group.map(({ operation }) => operation);
+      const result = await this.#collection.bulkWrite(operations, { ordered: false });
+      const outcome = appliedCount(result) === group.length ? "applied" : "unsure";
+      for (const write of group) write.resolve(outcome);
+    } catch (error) {
+      if (isBulkError(error)) await this.#sortOut(group, error);
+      else if (group.length === 1) group[0]!.reject(error);
+      // The driver refused one of the values, and sent nothing.
+      else await Promise.all(group.map((write) => this.#send([write])));
+    }
+  }
+
+  async #sortOut(group: Write<T>[], error: MongoBulkWriteError): Promise<void> {
+    const failures = new Map([error.writeErrors].flat().map((each) => [each.index, each]));
+    if (failures.size === 0 || error.result.getWriteConcernError()) {
+      for (const write of group) write.reject(error);
+      return;
+    }
+    const others = group.filter((write, index) => {
+      const failure = failures.get(index);
+      if (failure?.code === DUPLICATE_KEY) write.resolve("duplicate");
+      else if (failure) write.reject(error);
+      return !failure;
+    });
+    if (appliedCount(error.result) === others.length) {
+      for (const write of others) write.resolve("applied");
+    } else {
+      // The driver splits a large group, and drops the parts after one that reports a failure.
+      await this.#send(others);
+    }
+  }
+}
+
+const appliedCount = (result: BulkWriteResult): number =>
+  result.insertedCount + result.upsertedCount + result.matchedCount;

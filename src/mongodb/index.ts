@@ -1,0 +1,42 @@
+import type { Db } from "mongodb";
+import { ConfigurationError } from "../errors.js";
+import type { Store } from "../store/store.js";
+import { callMethods } from "./calls.js";
+import { openCollections } from "./collections.js";
+import { journalMethods } from "./journal.js";
+import { runReads } from "./run-reads.js";
+import { runWrites } from "./run-writes.js";
+import { Texts } from "./texts.js";
+import { Threads } from "./threads.js";
+
+export interface MongoStoreOptions {
+  /** Put before the names `runs`, `journal`, `calls` and `chunks`. Default `"agui_"`. */
+  prefix?: string;
+}
+
+/**
+ * Keeps runs in MongoDB, for any number of processes. It creates its collections and indexes if
+ * they are missing; the client stays the host's to close.
+ *
+ * @example
+ * const store = await mongoStore(client.db("app"));
+ */
+export async function mongoStore(db: Db, options: MongoStoreOptions = {}): Promise<Store> {
+  const { prefix = "agui_" } = options;
+  if (typeof db?.collection !== "function") {
+    throw new ConfigurationError('mongoStore takes a database, as in client.db("app").');
+  }
+  if (typeof prefix !== "string" || !/^[\w.-]*$/.test(prefix)) {
+    throw new ConfigurationError("mongoStore's prefix may hold letters, digits, _, . and - only.");
+  }
+
+  const collections = await openCollections(db, prefix);
+  const threads = new Threads(collections);
+  const texts = new Texts(collections.chunks);
+  return {
+    ...runWrites(collections.runs, threads, texts),
+    ...runReads(collections.runs, threads, texts),
+    ...journalMethods(collections.journal, texts),
+    ...callMethods(collections.calls, texts),
+  };
+}

@@ -1,0 +1,115 @@
+import type { Collection } from "mongodb";
+import { FORMAT, type RunRecord } from "../../schema/documents.js";
+import type { RunDocument } from "../../schema/mongodb.js";
+import { assertAlreadySaved } from "../store/shared.js";
+import { isLive, type Store } from "../store/store.js";
+import { checkFormat, epochFilter, escapeId, runFilter, unescapeId } from "./encoding.js";
+import type { Texts } from "./texts.js";
+import type { Threads } from "./threads.js";
+
+/** The members that change with a record's revision. */
+const stateOf = (record: RunRecord) => ({
+  revision: record.revision,
+  writeId: escapeId(record.writeId),
+  status: record.status,
+  live: isLive(record),
+  updatedAt: record.updatedAt,
+  awaitingUntil: record.awaitingUntil,
+  interruptIds: record.interrupts.map(({ interrupt }) => escapeId(interrupt.id)),
+});
+
+export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts: Texts) {
+  const readVersion = (filter: ReturnType<typeof runFilter>) =>
+    runs.findOne<Pick<RunDocument, "format" | "digest" | "revision" | "writeId">>(filter, {
+      hint: "_id_",
+      projection: { format: 1, digest: 1, revision: 1, writeId: 1 },
+    });
+
+  return {
+    async admit(record, input) {
+      const filter = runFilter(record);
+      const thread = epochFilter(record);
+      const run = {
+        format: FORMAT,
+        epoch: thread.epoch,
+        runId: escapeId(record.runId),
+        turn: record.turn,
+        digest: escapeId(record.digest),
+        owner: escapeId(record.owner),
+        createdAt: record.createdAt,
+        leaseMs: record.leaseMs,
+        head: true,
+        ...stateOf(record),
+        record: await texts.store(JSON.stringify(record), thread, filter._id),
+        input: await texts.store(input, thread, filter._id),
+      } as const;
+
+      // An upsert, unlike an insert, can read the database's clock, and a repeat of it matches.
+      const update = { $setOnInsert: run, $currentDate: { renewedAt: true } } as const;
+      const outcome = await threads.writes.write({
+        updateOne: { filter, update, upsert: true, hint: "_id_" },
+      });
+      // The duplicate may be an earlier attempt at this very admission, landing at the same moment.
+      const inserted = outcome !== "duplicate" || (await readVersion(filter)) !== null;
+      if (inserted && (await threads.link({ ...thread, _id: filter._id, turn: run.turn }))) {
+        return true;
+      }
+      await texts.discard([run.record, run.input], thread);
+      return false;
+    },
+
+    async save(record, output) {
+      const filter = runFilter(record);
+      const thread = epochFilter(record);
+      const next = { ...record, revision: record.revision + 1 };
+      const json = JSON.stringify(next);
+      const state = {
+        ...stateOf(next),
+        record: await texts.store(json, thread, filter._id),
+        output: output === undefined ? output : await texts.store(output, thread, filter._id),
+      };
+
+      const saved = await runs.findOneAndUpdate(
+        { ...filter, digest: escapeId(record.digest), revision: record.revision, live: true },
+        { $set: state, $unset: state.awaitingUntil === undefined ? { awaitingUntil: 1 } : {} },
+        { hint: { _id: 1 }, projection: { _id: 1 } },
+      );
+      if (!saved) {
+        const stored = await readVersion(filter);
+        if (stored) checkFormat(stored);
+        else await texts.discard([state.record, state.output], thread);
+        assertAlreadySaved(
+          record,
+          stored && {
+            digest: unescapeId(stored.digest),
+            revision: stored.revision,
+            writeId: unescapeId(stored.writeId),
+          },
+        );
+      }
+      return JSON.parse(json) as RunRecord;
+    },
+
+    deleteThread: (latest) => threads.delete(latest),
+
+    async renew(refs) {
+      if (refs.length === 0) return [];
+      const filter = { _id: { $in: refs.map(({ key }) => escapeId(key)) }, live: true };
+      const update = { $currentDate: { renewedAt: true } } as const;
+      const { matchedCount } = await runs.updateMany(filter, update, { hint: "_id_" });
+      if (matchedCount === refs.length) return [];
+
+      const found = await runs.find(filter, { hint: "_id_", projection: { _id: 1 } }).toArray();
+      const live = new Set(found.map(({ _id }) => unescapeId(_id)));
+      return refs.map(({ key }) => key).filter((key) => !live.has(key));
+    },
+
+    async requestCancel(run, reason) {
+      await runs.updateOne(
+        { ...runFilter(run), live: true, cancelReason: { $exists: false } },
+        { $set: { cancelReason: escapeId(reason) } },
+        { hint: "_id_" },
+      );
+    },
+  } satisfies Partial<Store>;
+}

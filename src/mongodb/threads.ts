@@ -1,0 +1,116 @@
+import type { Filter, FindOptions } from "mongodb";
+import type { RunDocument } from "../../schema/mongodb.js";
+import type { RunRef } from "../store/store.js";
+import type { Collections } from "./collections.js";
+import { epochFilter, epochOf, runFilter, type EpochFilter } from "./encoding.js";
+import { GroupCommit } from "./group-commit.js";
+
+type Turn = EpochFilter & Pick<RunDocument, "_id" | "turn">;
+
+/** A run document as most queries return it. */
+export type RunSummary = Turn & Pick<RunDocument, "format" | "erasing" | "record">;
+
+const summary = { format: 1, scope: 1, threadId: 1, epoch: 1, turn: 1, erasing: 1, record: 1 };
+
+/**
+ * Keeps each thread a chain of turns with one head, without transactions.
+ *
+ * Admitting the next turn and deleting the thread race for the head's document: one clears its
+ * `head` unless it is `erasing`, the other sets `erasing` if it is still `head`. Either can be cut
+ * short by a crash, and whoever meets the unfinished work finishes it.
+ */
+export class Threads {
+  /** Admissions and their links share a bulk write. */
+  readonly writes: GroupCommit<RunDocument>;
+  readonly #collections: Collections;
+
+  constructor(collections: Collections) {
+    this.#collections = collections;
+    this.writes = new GroupCommit(collections.runs);
+  }
+
+  /** Finds runs, first erasing any deleted thread that it meets. */
+  async read<T extends RunSummary = RunSummary>(
+    filter: Filter<RunDocument>,
+    options: FindOptions,
+  ): Promise<T[]> {
+    // To MongoDB, a limit of 0 is none.
+    if (options.limit === 0) return [];
+    for (;;) {
+      const { runs } = this.#collections;
+      const found = await runs.find<T>(filter, { projection: summary, ...options }).toArray();
+      const deleted = found.filter(({ erasing }) => erasing);
+      if (deleted.length === 0) return found;
+      await Promise.all(deleted.map((head) => this.#erase(epochOf(head))));
+    }
+  }
+
+  /** Finds threads' latest runs. A run is still flagged until the next one has been linked. */
+  async readHeads(filter: Filter<RunDocument>, options: FindOptions): Promise<RunSummary[]> {
+    for (;;) {
+      const heads = await this.read({ ...filter, head: true }, options);
+      if (heads.length === 0) return heads;
+      const nextTurns = heads.map((head) => ({ ...epochOf(head), turn: head.turn + 1 }));
+      const unlinked = await this.read({ $or: nextTurns }, {});
+      if (unlinked.length === 0) return heads;
+      await Promise.all(unlinked.map((run) => this.link(run)));
+    }
+  }
+
+  /** Completes an inserted run's admission, or removes the run if the turn before it is gone. */
+  async link(run: Turn): Promise<boolean> {
+    if (run.turn === 1) return true;
+    const { runs } = this.#collections;
+    const thread = epochOf(run);
+    const filter = { ...thread, turn: run.turn - 1, erasing: { $exists: false } };
+    const update = { $set: { head: false } };
+
+    const outcome = await this.writes.write({ updateOne: { filter, update, hint: "turn" } });
+    if (outcome === "applied") return true;
+    if ((await runs.updateOne(filter, update, { hint: "turn" })).matchedCount === 1) return true;
+
+    await runs.deleteOne({ ...thread, _id: run._id }, { hint: "_id_" });
+    await this.read({ ...thread, erasing: true }, { hint: "turn" });
+    return false;
+  }
+
+  async delete(latest: RunRef): Promise<boolean> {
+    const thread = epochFilter(latest);
+    const filter = runFilter(latest);
+    for (;;) {
+      const [last] = await this.read(thread, { hint: "turn", sort: { turn: -1 }, limit: 1 });
+      if (last?._id === filter._id) {
+        const marked = await this.#collections.runs.updateOne(
+          { ...filter, head: true },
+          { $set: { erasing: true } },
+          { hint: "_id_" },
+        );
+        if (marked.matchedCount === 0 && (await this.#exists(filter))) return false;
+      } else if (last && (await this.link(last))) {
+        return false;
+      } else if (last) {
+        // That was a late admission, which has now been removed.
+        continue;
+      }
+      await this.#erase(thread);
+      return true;
+    }
+  }
+
+  async #exists(filter: Filter<RunDocument>): Promise<boolean> {
+    return (await this.read(filter, { hint: "_id_" })).length > 0;
+  }
+
+  async #erase(thread: EpochFilter): Promise<void> {
+    const { runs, journal, calls, chunks } = this.#collections;
+    await Promise.all([
+      // In turn order, so that a late admission never finds its turn free and the one before there.
+      runs.deleteMany({ ...thread, erasing: { $exists: false } }, { hint: "turn" }),
+      journal.deleteMany(thread, { hint: "entry" }),
+      calls.deleteMany(thread, { hint: "call" }),
+    ]);
+    await chunks.deleteMany(thread, { hint: "chunk" });
+    // The head goes last: until then, it tells others that there is something left to erase.
+    await runs.deleteMany(thread, { hint: "turn" });
+  }
+}
