@@ -1,0 +1,133 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import {
+  FORMAT,
+  type CallRecord,
+  type JournalEntry,
+  type RunRecord,
+  type RunStatus,
+  type StoredInterrupt,
+} from "../../../schema/documents.js";
+import type { RunRef, Store, ThreadRef } from "../../store/store.js";
+
+/** Checks by name. Each is given an empty store. */
+export type Checks = Record<string, (store: Store) => Promise<void>>;
+
+export const INPUT = '{"messages":[]}';
+
+/** A live first run, by default of a new thread. */
+export function firstRun(changes: Partial<RunRecord> = {}): RunRecord {
+  const key = randomUUID();
+  const runId = changes.runId ?? randomUUID();
+  return {
+    format: FORMAT,
+    scope: "scope",
+    threadId: randomUUID(),
+    epoch: key,
+    runId,
+    key,
+    turn: 1,
+    digest: "digest",
+    revision: 0,
+    writeId: randomUUID(),
+    owner: "owner",
+    leaseMs: 600_000,
+    createdAt: 1000,
+    updatedAt: 1000,
+    status: "reserved",
+    snapshot: { status: "active", value: "reserved", context: { runId, timeoutMs: 1000 } },
+    sequence: 0,
+    interrupts: [],
+    calls: [],
+    usedTools: false,
+    history: { userDigest: "" },
+    ...changes,
+  };
+}
+
+export function runAfter(previous: RunRecord, changes: Partial<RunRecord> = {}): RunRecord {
+  const { scope, threadId, epoch, turn } = previous;
+  return firstRun({ scope, threadId, epoch, turn: turn + 1, ...changes });
+}
+
+/** The record to save for a change of status. */
+export function moved(
+  run: RunRecord,
+  status: RunStatus,
+  changes: Partial<RunRecord> = {},
+): RunRecord {
+  const snapshot: RunRecord["snapshot"] = {
+    status: status === "reserved" || status === "started" ? "active" : "done",
+    value: status === "started" ? { started: "working" } : status,
+    context: run.snapshot.context,
+  };
+  return { ...run, status, snapshot, writeId: randomUUID(), ...changes };
+}
+
+export async function admitted(store: Store, run = firstRun(), input = INPUT): Promise<RunRecord> {
+  assert.equal(await store.admit(run, input), true);
+  return run;
+}
+
+/** Admits a run and ends it. */
+export async function ended(
+  store: Store,
+  run = firstRun(),
+  status: RunStatus = "succeeded",
+  changes: Partial<RunRecord> = {},
+): Promise<RunRecord> {
+  return store.save(moved(await admitted(store, run), status, changes));
+}
+
+export function interruptOf(
+  id: string,
+  value: StoredInterrupt["snapshot"]["value"] = "pending",
+): StoredInterrupt {
+  const status = value === "pending" ? "active" : "done";
+  return {
+    snapshot: { status, value, context: { interruptId: id } },
+    kind: "approval",
+    turn: 1,
+    interrupt: { id, reason: "tool_call" },
+  };
+}
+
+export function entryOf(run: RunRef, first: number, last: number, events = "{}"): JournalEntry {
+  const { scope, threadId, epoch, key: runKey } = run;
+  return { format: FORMAT, scope, threadId, epoch, runKey, first, last, events };
+}
+
+export function callOf(
+  run: RunRecord,
+  toolCallId: string,
+  changes: Partial<CallRecord> = {},
+): CallRecord {
+  const { scope, threadId, epoch, runId } = run;
+  const context = { toolCallId, name: "refund", executor: "server" } as const;
+  const snapshot = { status: "active", value: "ready", context } as const;
+  const call = { scope, threadId, epoch, runId, toolCallId, updatedAt: 1000, snapshot };
+  return { format: FORMAT, stage: 0, ...call, ...changes };
+}
+
+/** Reads a run's journal page by page. */
+export async function wholeJournal(store: Store, run: RunRef): Promise<JournalEntry[]> {
+  const entries: JournalEntry[] = [];
+  for (;;) {
+    const after = entries.at(-1)?.last ?? 0;
+    const page = await store.readJournal(run, after);
+    if (page.length === 0) return entries;
+    assert.ok(page[0]!.last > after, "A page must hold only entries past the cursor.");
+    entries.push(...page);
+  }
+}
+
+export async function assertErased(store: Store, run: RunRef & ThreadRef): Promise<void> {
+  assert.deepEqual(await store.readTurns(run, 1, 1000), []);
+  assert.deepEqual(await store.readJournal(run, 0), []);
+  assert.deepEqual(await store.listCallIds(run), []);
+}
+
+export const times = <T>(count: number, make: (index: number) => T): T[] =>
+  Array.from({ length: count }, (_, index) => make(index));
+
+export const keysOf = (runs: { key: string }[]): string[] => runs.map(({ key }) => key).sort();

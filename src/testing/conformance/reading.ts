@@ -1,0 +1,119 @@
+import assert from "node:assert/strict";
+import type { RunRecord } from "../../../schema/documents.js";
+import type { Store } from "../../store/store.js";
+import {
+  admitted,
+  ended,
+  firstRun,
+  interruptOf,
+  keysOf,
+  moved,
+  runAfter,
+  times,
+  type Checks,
+} from "./fixtures.js";
+
+/** Four turns whose timestamps run backwards. */
+async function fourTurns(store: Store) {
+  const asking = (...ids: string[]) => ({ interrupts: ids.map((id) => interruptOf(id)) });
+  const a = await ended(store, firstRun({ createdAt: 4 }), "interrupted", asking("x", "y"));
+  const b = await ended(store, runAfter(a, { createdAt: 3 }), "interrupted", asking("y"));
+  const c = await ended(store, runAfter(b, { createdAt: 2 }));
+  const d = await admitted(store, runAfter(c, { createdAt: 1 }));
+  return { a, b, c, d };
+}
+
+export const reading: Checks = {
+  async "finds the matching run with the highest turn"(store) {
+    const { a, b, d } = await fourTurns(store);
+    assert.deepEqual(await store.find(a), d);
+    assert.deepEqual(await store.find(a, { runId: a.runId }), a);
+    assert.deepEqual(await store.find(a, { status: "interrupted" }), b);
+    assert.deepEqual(await store.find(a, { interruptId: "x" }), a);
+    assert.deepEqual(await store.find(a, { interruptId: "y" }), b);
+    assert.deepEqual(await store.find(a, { runId: a.runId, interruptId: "y" }), a);
+  },
+
+  async "finds nothing unless every given member matches"(store) {
+    const { a, b } = await fourTurns(store);
+    for (const filter of [
+      { runId: "none" },
+      { runId: "" },
+      { interruptId: "" },
+      { status: "failed" },
+      { runId: b.runId, interruptId: "x" },
+      { runId: b.runId, status: "succeeded" },
+    ] as const) {
+      assert.equal(await store.find(a, filter), undefined);
+    }
+    assert.equal(await store.find(await admitted(store), { interruptId: "x" }), undefined);
+    assert.equal(await store.find(firstRun()), undefined);
+  },
+
+  async "reads a range of turns in one epoch, oldest first"(store) {
+    const { a, b, c, d } = await fourTurns(store);
+    const read = async (from: number, to: number) =>
+      (await store.readTurns(a, from, to)).map(({ record }) => record);
+    assert.deepEqual(await read(2, 3), [b, c]);
+    assert.deepEqual(await read(0, 99), [a, b, c, d]);
+    assert.deepEqual(await read(3, 2), []);
+    assert.deepEqual(await store.readTurns({ ...a, epoch: "another" }, 1, 4), []);
+  },
+
+  async "lists runs below a turn, newest first"(store) {
+    const { a, b, c, d } = await fourTurns(store);
+    assert.deepEqual(await store.listRuns(a, { limit: 2 }), [d, c]);
+    assert.deepEqual(await store.listRuns(a, { limit: 9, beforeTurn: 3 }), [b, a]);
+    assert.deepEqual(await store.listRuns(a, { limit: 1, beforeTurn: 99 }), [d]);
+    assert.deepEqual(await store.listRuns(a, { limit: 9, beforeTurn: 1 }), []);
+    assert.deepEqual(await store.listRuns(a, { limit: 0 }), []);
+  },
+
+  async "pages through each thread's latest run, across equal times"(store) {
+    const latest: RunRecord[] = [];
+    for (const index of times(7, (each) => each)) {
+      const first = await ended(store, firstRun({ threadId: `t${index}`, createdAt: 99 - index }));
+      latest.unshift(await admitted(store, runAfter(first, { createdAt: Math.floor(index / 3) })));
+    }
+    for (const start of [0, 2, 4, 6, 7]) {
+      const page = await store.listThreads("scope", { limit: 2, after: latest[start - 1] });
+      assert.deepEqual(page, latest.slice(start, start + 2));
+    }
+  },
+
+  async "lists the threads whose latest run awaits an answer"(store) {
+    const awaiting = (awaitingUntil: number, createdAt = 1) =>
+      ended(store, firstRun({ createdAt }), "interrupted", { awaitingUntil });
+    const [older, newer, answered] = [
+      await awaiting(900),
+      await awaiting(501, 2),
+      await awaiting(900),
+    ];
+    await admitted(store, runAfter(answered));
+    await awaiting(500);
+    const withdrawn = await admitted(store, firstRun({ awaitingUntil: 900 }));
+    await store.save(moved(withdrawn, "failed", { awaitingUntil: undefined }));
+
+    const query = { limit: 9, awaitingAt: 500 };
+    assert.deepEqual(await store.listThreads("scope", query), [newer, older]);
+    assert.deepEqual(await store.listThreads("scope", { ...query, after: newer }), [older]);
+  },
+
+  async "lists as idle only latest runs that ended long ago and await nothing"(store) {
+    const endedAt = (updatedAt: number, changes = {}, run = firstRun()) =>
+      ended(store, run, "interrupted", { updatedAt, ...changes });
+    const idle = [
+      await endedAt(99),
+      await endedAt(1, { awaitingUntil: 500 }),
+      await endedAt(1, {}, firstRun({ scope: "another" })),
+      await endedAt(2, {}, runAfter(await endedAt(1))),
+    ];
+    await endedAt(100);
+    await endedAt(1, { awaitingUntil: 501 });
+    await admitted(store, runAfter(await endedAt(1), { updatedAt: 2 }));
+
+    const query = { before: 100, now: 500, limit: 9 };
+    assert.deepEqual(keysOf(await store.listIdleThreads(query)), keysOf(idle));
+    assert.equal((await store.listIdleThreads({ ...query, limit: 2 })).length, 2);
+  },
+};
