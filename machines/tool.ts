@@ -17,6 +17,8 @@ export type ToolEvent =
   | { type: "claimed" }
   | { type: "retry"; idempotent: boolean }
   | { type: "resolve" }
+  | { type: "throw" }
+  /** The call cannot be started: no such tool, invalid arguments, no authority. */
   | { type: "reject" }
   /** A relayed agent ended its turn and left the call to the client. */
   | { type: "delegate" }
@@ -39,7 +41,7 @@ export const toolMachine = setup({
     input: ToolContext;
     events: ToolEvent;
     emitted: ToolEffect;
-    tags: "settled" | "certain";
+    tags: "settled";
   },
   actions: {
     startCall: emit({ type: "start" }),
@@ -61,7 +63,7 @@ export const toolMachine = setup({
     streaming: {
       entry: "startCall",
       exit: "endCall",
-      on: { endArguments: "ready", lose: "denied" },
+      on: { endArguments: "ready" },
     },
     ready: {
       always: [
@@ -75,7 +77,6 @@ export const toolMachine = setup({
         stop: "denied",
         pause: "denied",
         fail: "denied",
-        lose: "denied",
       },
     },
     awaitingApproval: { on: { approve: "approved", deny: "denied" } },
@@ -83,7 +84,7 @@ export const toolMachine = setup({
       description: "Outlives a failed run, so that the same resume can be sent again.",
       on: {
         execute: "executing",
-        reject: "errored",
+        reject: "denied",
         deny: "denied",
         stop: "denied",
         pause: "denied",
@@ -116,7 +117,7 @@ export const toolMachine = setup({
           entry: "runTool",
           on: {
             resolve: "#tool.done",
-            reject: "#tool.errored",
+            throw: "#tool.errored",
             stop: "#tool.unknown",
             pause: "#tool.unknown",
             fail: "#tool.unknown",
@@ -127,7 +128,7 @@ export const toolMachine = setup({
     relayed: {
       on: {
         resolve: "done",
-        reject: "errored",
+        throw: "errored",
         delegate: "delegated",
         deny: "denied",
         stop: "unknown",
@@ -140,13 +141,13 @@ export const toolMachine = setup({
       entry: "record",
       on: {
         resolve: "done",
-        reject: "errored",
+        throw: "errored",
         retry: { guard: "isIdempotent", target: "executing.reclaiming" },
       },
     },
-    delegated: { type: "final", tags: ["settled", "certain"], entry: "record" },
-    done: { type: "final", tags: ["settled", "certain"], entry: "record" },
-    errored: { type: "final", tags: ["settled", "certain"], entry: "record" },
-    denied: { type: "final", tags: ["settled", "certain"], entry: "record" },
+    delegated: { type: "final", tags: "settled", entry: "record" },
+    done: { type: "final", tags: "settled", entry: "record" },
+    errored: { type: "final", tags: "settled", entry: "record" },
+    denied: { type: "final", tags: "settled", entry: "record" },
   },
 });

@@ -192,3 +192,5 @@ export type ToolSnapshot = z.infer<typeof toolSnapshot>;
 export type Content = z.infer<typeof contentSchema>;
 export type CallRecord = z.infer<typeof callRecordSchema>;
 export type JournalEntry = z.infer<typeof journalEntrySchema>;
+
+export const callStage = { open: 0, unknown: 1, notRun: 2, resolved: 2 } as const;

@@ -25,6 +25,7 @@ export const failureMessages = {
   server_shutdown: "The server shut down before this turn ended.",
   run_resumed: "This run's interrupts were answered in a later run.",
   interrupt_expired: "This run's interrupts expired without an answer.",
+  thread_deleted: "The thread was deleted.",
   run_cancelled: "The run was cancelled.",
   internal_error: "The server failed while running this turn.",
 } as const;

@@ -122,9 +122,10 @@ export interface AgentRun<Context = unknown> {
   readonly subagent: (options: SubagentOptions, agent: Agent<Context>) => Promise<string>;
   /**
    * Publishes any AG-UI event other than `RUN_*` and `*_CHUNK`, through the same machines and
-   * redaction as everything else. An invalid or out-of-order event fails the run.
+   * redaction as everything else. An invalid or out-of-order event fails the run. A call that is
+   * started this way gets its result from a later event, or from the client if it is `frontend`.
    */
-  readonly emit: (event: AGUIEvent) => void;
+  readonly emit: (event: AGUIEvent, options?: { frontend?: boolean }) => void;
 
   /** Adds one model call's token counts to the run's. */
   readonly usage: (usage: TokenUsage) => void;

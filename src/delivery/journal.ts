@@ -1,0 +1,104 @@
+import { FORMAT, type JournalEntry } from "../../schema/documents.js";
+import type { RunRef, Store } from "../store/store.js";
+import { Batch } from "./batch.js";
+import type { Feed } from "./feed.js";
+
+/** A write costs about the same whatever it holds, so the delay grows with the runs that share it. */
+const MIN_DELAY_MS = 100;
+const MAX_DELAY_MS = 1000;
+const DELAY_PER_RUN_MS = 2;
+
+/** How far one run's events have got on their way to the store. */
+export class JournalCursor {
+  readonly feed: Feed;
+  readonly onFailure: (error: unknown) => void;
+  /** The last sequence that was handed to the store. */
+  sent = 0;
+  /** Settles once everything up to `sent` is durable. */
+  durable: Promise<unknown> | undefined;
+
+  constructor(feed: Feed, onFailure: (error: unknown) => void) {
+    this.feed = feed;
+    this.onFailure = onFailure;
+  }
+}
+
+/** Writes published events behind the live stream, those of all runs together. */
+export class JournalWriter {
+  readonly #store: Store;
+  readonly #behind = new Set<JournalCursor>();
+  #scheduled = false;
+  #delayMs = MIN_DELAY_MS;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  schedule(cursor: JournalCursor): void {
+    this.#behind.add(cursor);
+    if (!this.#scheduled) setTimeout(this.#writeAll, this.#delayMs).unref();
+    this.#scheduled = true;
+  }
+
+  /** For a run that publishes no more: resolves once all of its events are durable. */
+  flush(cursor: JournalCursor): Promise<unknown> | undefined {
+    this.#behind.delete(cursor);
+    // Viewers have yet to read the last events, so those stay in the feed unless they are many.
+    this.#write([cursor], (entries) => entries.length > 1);
+    return cursor.durable;
+  }
+
+  readonly #writeAll = (): void => {
+    const cursors = [...this.#behind];
+    this.#behind.clear();
+    this.#scheduled = false;
+    const scaled = cursors.length * DELAY_PER_RUN_MS;
+    this.#delayMs = Math.min(MAX_DELAY_MS, Math.max(MIN_DELAY_MS, scaled));
+    this.#write(cursors, () => true);
+  };
+
+  #write(all: JournalCursor[], shouldDrop: (entries: JournalEntry[]) => boolean): void {
+    const cursors = all.filter(({ feed, sent }) => feed.state === "live" && sent < feed.sequence);
+    if (cursors.length === 0) return;
+    const entries = cursors.flatMap(takeEntries);
+    const appended = this.#store.append(entries);
+    for (const cursor of cursors) {
+      const { feed, sent, durable } = cursor;
+      // Appends can land out of order, and the feed may only drop what has no gap before it.
+      const landed = durable ? Promise.all([durable, appended]) : appended;
+      cursor.durable = shouldDrop(entries) ? landed.then(() => feed.dropThrough(sent)) : landed;
+      cursor.durable.catch(cursor.onFailure);
+    }
+  }
+}
+
+function takeEntries(cursor: JournalCursor): JournalEntry[] {
+  const { scope, threadId, epoch, key } = cursor.feed.run;
+  const entries: JournalEntry[] = [];
+  for (let batch; (batch = cursor.feed.after(cursor.sent));) {
+    cursor.sent += batch.events.length;
+    entries.push({
+      format: FORMAT,
+      scope,
+      threadId,
+      epoch,
+      runKey: key,
+      first: batch.first,
+      last: cursor.sent,
+      events: batch.events.join("\n"),
+    });
+  }
+  return entries;
+}
+
+/** The next stored events after a cursor, as far as they follow it without a gap. */
+export async function readJournal(store: Store, run: RunRef, after: number): Promise<Batch[]> {
+  const batches: Batch[] = [];
+  let cursor = after;
+  for (const { first, last, events } of await store.readJournal(run, after)) {
+    if (first > cursor + 1) break;
+    batches.push(new Batch(cursor + 1, events.split("\n").slice(cursor + 1 - first)));
+    cursor = last;
+  }
+  return batches;
+}

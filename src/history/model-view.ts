@@ -1,0 +1,116 @@
+import type { ContentPart, Message, ToolCall, ToolMessage } from "@ag-ui/core";
+import type { CallRecord } from "../../schema/documents.js";
+import { REDACTED } from "../agent/redaction.js";
+import { ourMetadata } from "../delivery/lifecycle-events.js";
+import { relayMemo, resultTexts } from "../run/results.js";
+import type { RunSettings } from "../runtime/api.js";
+import { callsOf } from "./transcript.js";
+
+/** What the server knows of a call. `waiting` if this run may yet give it a result. */
+export type KnownCall = Pick<CallRecord, "snapshot" | "arguments" | "result" | "memo"> & {
+  waiting?: boolean;
+};
+
+/**
+ * Follows each call with its one true result. A tool message among `messages` counts only for a
+ * call that was left to the client, or, if they are `trusted`, for one that the server never saw.
+ */
+export function pairResults(
+  messages: readonly Message[],
+  known: (toolCallId: string) => KnownCall | undefined,
+  trusted: boolean,
+): Message[] {
+  const given = new Map<string, ToolMessage[]>();
+  for (const message of messages) {
+    if (message.role !== "tool") continue;
+    const earlier = given.get(message.toolCallId);
+    if (earlier) earlier.push(message);
+    else given.set(message.toolCallId, [message]);
+  }
+
+  const shown = new Set<string>();
+  const paired: Message[] = [];
+  for (const message of messages) {
+    if (message.role === "tool") continue;
+    if (message.role !== "assistant" || !message.toolCalls?.length) {
+      paired.push(message);
+      continue;
+    }
+    const toolCalls: ToolCall[] = [];
+    paired.push({ ...message, toolCalls });
+    for (const call of callsOf(message)) {
+      const truth = known(call.id);
+      // A copy of a recorded call would show its one effect twice.
+      if (truth && shown.has(call.id)) continue;
+      shown.add(call.id);
+      toolCalls.push(truth ? asRecorded(call, truth) : call);
+      if (truth?.waiting) continue;
+      const result = resultFor(call.id, truth, given.get(call.id)?.shift(), trusted);
+      const { subagentRunId } = message;
+      paired.push(subagentRunId === undefined ? result : { ...result, subagentRunId });
+    }
+  }
+  return paired;
+}
+
+function asRecorded(call: ToolCall, truth: KnownCall): ToolCall {
+  const { name, executor } = truth.snapshot.context;
+  const encryptedValue = relayMemo({ memo: truth.memo, executor })?.encryptedValue;
+  return {
+    ...call,
+    ...(encryptedValue !== undefined && { encryptedValue }),
+    function: { name, arguments: truth.arguments ?? call.function.arguments },
+  };
+}
+
+function resultFor(
+  toolCallId: string,
+  truth: KnownCall | undefined,
+  given: ToolMessage | undefined,
+  trusted: boolean,
+): ToolMessage {
+  const base = { id: given?.id ?? `${toolCallId}:result`, role: "tool", toolCallId } as const;
+  const failed = (status: string, content: ToolMessage["content"]): ToolMessage => ({
+    ...base,
+    content,
+    error: typeof content === "string" ? content : resultTexts.errored,
+    metadata: ourMetadata({ status }),
+  });
+
+  if (!truth) {
+    const usable = trusted && given && given.content !== REDACTED;
+    return usable ? given : failed("unavailable", resultTexts.unavailable);
+  }
+  const { snapshot, result } = truth;
+  if (snapshot.value === "delegated") return given ?? failed("unanswered", resultTexts.unanswered);
+  if (!result) return failed("denied", resultTexts.denied);
+  if (snapshot.value === "done") return { ...base, content: result.content };
+  return failed(snapshot.value as string, result.content);
+}
+
+export const isInstruction = ({ role }: Message) => role === "system" || role === "developer";
+
+const pointsElsewhere = (part: ContentPart) => part.type !== "text" && part.source.type !== "data";
+
+/** Leaves out what would give the client a privilege, unless the host allows it. */
+export function withoutPrivileges(
+  messages: readonly Message[],
+  allow: RunSettings["allowFromClient"],
+  warn: (message: string) => void,
+): Message[] {
+  const withheld = (what: string, option: string) =>
+    warn(`A client's ${what} was kept from the agent. Set allowFromClient.${option} to pass it.`);
+
+  return messages.flatMap((message): Message | [] => {
+    if (isInstruction(message) && !allow?.instructions) {
+      withheld("system or developer message", "instructions");
+      return [];
+    }
+    if (allow?.urls || (message.role !== "user" && message.role !== "tool")) return message;
+    if (typeof message.content === "string" || !message.content.some(pointsElsewhere)) {
+      return message;
+    }
+    withheld("URL or file handle", "urls");
+    return { ...message, content: message.content.filter((part) => !pointsElsewhere(part)) };
+  });
+}

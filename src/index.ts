@@ -1,0 +1,31 @@
+export type { Agent, AgentInput, AgentRun, Answer, Question } from "./agent/agent.js";
+export { REDACTED, redactAll, redactNone, type RedactionPolicy } from "./agent/redaction.js";
+export {
+  defineTool,
+  type CallInfo,
+  type ExecuteOptions,
+  type Tool,
+  type Tools,
+} from "./agent/tool.js";
+export { coverage, type Coverage } from "./coverage.js";
+export type { Batch } from "./delivery/batch.js";
+export type { EventStream, Sink } from "./delivery/stream.js";
+export * from "./errors.js";
+export type { Limits } from "./input/limits.js";
+export { parseInput, type ParsedInput } from "./input/parse.js";
+export type * from "./runtime/api.js";
+export type { Clock } from "./runtime/clock.js";
+export { createRuntime } from "./runtime/create-runtime.js";
+export type { Logger } from "./runtime/logger.js";
+export { memoryStore } from "./store/memory.js";
+export type {
+  RunFilter,
+  RunRef,
+  Store,
+  ThreadId,
+  ThreadQuery,
+  ThreadRef,
+  Turn,
+} from "./store/store.js";
+export type { CallRecord, JournalEntry, RunRecord, RunStatus } from "../schema/documents.js";
+export type { FailureCode, Refusal, RefusalCode } from "../schema/errors.js";

@@ -1,0 +1,1 @@
+export { relayAgent, type RelayOptions, type RelaySource } from "./relay-agent.js";

@@ -1,0 +1,147 @@
+import type { Message, TokenUsage } from "@ag-ui/core";
+import { TokenUsageSchema } from "@ag-ui/core/schemas";
+import type { Agent, AgentInput, AgentRun, SubagentOptions } from "../agent/agent.js";
+import { RunError } from "../errors.js";
+import { pairResults, withoutPrivileges } from "../history/model-view.js";
+import { Intake } from "./intake.js";
+import { parseAnswer } from "./interrupts.js";
+import type { Lane } from "./lane.js";
+import type { LiveRun } from "./live-run.js";
+import { Subagent } from "./subagent.js";
+import { runToolRound } from "./tool-round.js";
+
+/** What an agent is given: its lane, behind the `AgentRun` interface. */
+export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun {
+  const { run } = lane;
+  const { settings, admitted, calls } = run;
+  const withReasoning = settings.publish?.reasoning === true;
+  let intake: Intake | undefined;
+
+  /** A mistake in what an agent hands over fails its run, even if the agent catches errors. */
+  const guarded =
+    <Args extends unknown[]>(act: (...args: Args) => void) =>
+    (...args: Args): void => {
+      try {
+        if (lane.working) act(...args);
+      } catch (error) {
+        run.fail(error, lane);
+      }
+    };
+
+  const view: AgentRun = {
+    input,
+    clientInput: admitted.parsed.input,
+    scope: run.record.scope,
+    context: admitted.context,
+    signal: lane.signal,
+    clock: settings.clock,
+    logger: settings.logger,
+
+    text: (delta) => lane.write("text", delta),
+    reasoning(delta) {
+      if (withReasoning) lane.write("reasoning", delta);
+    },
+    encryptedReasoning(value) {
+      if (withReasoning) lane.encryptReasoning(value);
+    },
+    toolCall(wanted) {
+      const open = wanted.frontend ? lane.canPause() : lane.working;
+      const call = open ? lane.openCall(wanted) : undefined;
+      return {
+        id: call?.id ?? wanted.id ?? "",
+        write: (delta) => call?.write(delta),
+        remember: guarded((memo) => {
+          if (call) call.memo = JSON.parse(run.measure(memo ?? null));
+        }),
+      };
+    },
+    endResponse: guarded(() => lane.endResponse()),
+
+    async runTools(tools) {
+      const paused = await runToolRound(lane, tools, (call) => ({
+        ...view,
+        subagent: (options, agent) => runSubagent(lane, input, options, agent, call.id),
+      }));
+      return { paused };
+    },
+    withResults: (messages) => calls.withResults(messages),
+    recall: (toolCallId) => calls.known(toolCallId)?.memo,
+
+    ask: guarded((question) => {
+      if (lane.canPause()) run.interrupts.ask(question);
+    }),
+    interrupt: guarded((interrupt) => {
+      if (lane.canPause()) (intake ??= new Intake(lane)).interrupt(interrupt);
+    }),
+    async answer({ name, schema }) {
+      const asked = admitted.record.interrupts.filter((stored) => stored.name === name);
+      const entry = input.resume.find(({ interruptId }) =>
+        asked.some(({ interrupt }) => interrupt.id === interruptId),
+      );
+      if (!entry) return undefined;
+      return entry.status === "resolved"
+        ? parseAnswer(schema, entry.payload)
+        : { status: "declined" };
+    },
+
+    shareState(store) {
+      if (lane.working) run.state.share(store);
+      return store;
+    },
+    subagent: (options, agent) => runSubagent(lane, input, options, agent),
+    emit: guarded((event, options) => (intake ??= new Intake(lane)).take(event, options?.frontend)),
+
+    usage: (usage) => addUsage(run, usage),
+    result: guarded((value) => {
+      if (!lane.parentage) run.result = JSON.parse(run.measure(value ?? null)) ?? undefined;
+    }),
+    cancel: (reason) => lane.send({ type: "cancel", reason }),
+  };
+  return view;
+}
+
+function agentInputOf({ admitted, settings, calls, record }: LiveRun): AgentInput {
+  const { parsed, placement, resumption, state } = admitted;
+  const { threadId, runId } = record;
+  const allowed = withoutPrivileges(placement.messages, settings.allowFromClient, (warning) =>
+    settings.logger.warn({ threadId, runId }, warning),
+  );
+  const messages = pairResults(allowed, calls.known, false);
+  return { ...parsed.input, messages, state, resume: resumption.fresh };
+}
+
+async function runSubagent(
+  parent: Lane,
+  parentInput: AgentInput,
+  { name, description, messages: given }: SubagentOptions,
+  agent: Agent,
+  parentToolCallId?: string,
+): Promise<string> {
+  if (!parent.working) throw new RunError("run_cancelled");
+  const { run } = parent;
+  const subagentRunId = run.nextId("s");
+  const started = { subagentRunId, name, description, parentToolCallId };
+  const { lane, ended } = new Subagent(parent, started, false);
+  const messages: Message[] =
+    typeof given === "string"
+      ? [{ id: `${subagentRunId}:u`, role: "user", content: given }]
+      : given;
+
+  void (async () => agent(agentRunOf(lane, { ...parentInput, messages, resume: [] })))().then(
+    () => lane.send({ type: "finish", awaiting: false }),
+    (error: unknown) => run.fail(error, lane),
+  );
+  const code = await ended;
+  if (code) throw new RunError(code);
+  const last = run.publisher.transcript.get(lane.latest.text ?? "");
+  return typeof last?.content === "string" ? last.content : "";
+}
+
+function addUsage(run: LiveRun, usage: TokenUsage): void {
+  if (!TokenUsageSchema.safeParse(usage).success) {
+    return run.settings.logger.warn({}, "Token counts that are not whole numbers were dropped.");
+  }
+  const { inputTokens, outputTokens } = usage;
+  const known = inputTokens !== undefined && outputTokens !== undefined;
+  run.usage.push({ ...usage, totalTokens: known ? inputTokens + outputTokens : undefined });
+}

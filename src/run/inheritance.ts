@@ -1,0 +1,152 @@
+import type { Message } from "@ag-ui/core";
+import { interruptMachine } from "../../machines/interrupt.js";
+import { callStage, type StoredInterrupt, type ToolSnapshot } from "../../schema/documents.js";
+import { callsOf } from "../history/transcript.js";
+import { sha256 } from "../input/canonical.js";
+import { actorOf } from "./actors.js";
+import type { RunCall } from "./calls.js";
+import type { Admitted, LiveRun } from "./live-run.js";
+import { resultTexts } from "./results.js";
+
+/** What a run takes over from earlier ones: unsettled calls, and the decisions about them. */
+export class Inheritance {
+  /** Approved calls of unknown outcome whose approval was sent again. */
+  readonly retryable = new Set<RunCall>();
+  /** Frontend calls that shared a step with an approval, and that the client has yet to answer. */
+  readonly reopened = new Set<RunCall>();
+  readonly #run: LiveRun;
+  readonly #admitted: Admitted;
+  readonly #interruptsOf = new Map<string, StoredInterrupt[]>();
+  #history: Index | undefined;
+  #sent: Index | undefined;
+
+  constructor(run: LiveRun, admitted: Admitted) {
+    this.#run = run;
+    this.#admitted = admitted;
+    for (const stored of admitted.record.interrupts) {
+      const { toolCallId } = stored.snapshot.context;
+      if (toolCallId === undefined) continue;
+      this.#interruptsOf.set(toolCallId, [...(this.#interruptsOf.get(toolCallId) ?? []), stored]);
+    }
+  }
+
+  get #inHistory(): Index {
+    return (this.#history ??= indexOf(this.#admitted.placement.messages));
+  }
+
+  get #inInput(): Index {
+    return (this.#sent ??= indexOf(this.#admitted.parsed.input.messages));
+  }
+
+  /** A result for a call on an abandoned branch would be an orphan on the client. */
+  shows(toolCallId: string): boolean {
+    return this.#inHistory.calls.has(toolCallId);
+  }
+
+  /** The id of the tool message that the client holds for a call, which a result must replace. */
+  heldResultId(toolCallId: string): string | undefined {
+    return this.#inInput.results.get(toolCallId);
+  }
+
+  /** The answer to a call's own question. */
+  payloadFor(call: RunCall): unknown {
+    const question = this.#interruptsOf.get(call.id)?.find(({ kind }) => kind === "question");
+    return question && this.#entryFor(question)?.payload;
+  }
+
+  async takeOver(): Promise<void> {
+    const { calls, root, instance } = this.#run;
+    const { record, placement } = this.#admitted;
+    const carried = new Map(record.calls.map((call) => [call.context.toolCallId, call]));
+    const ids = [...new Set([...carried.keys(), ...this.#interruptsOf.keys()])];
+    // Read after admission: a thread that was erased meanwhile has no arguments to run with.
+    await calls.loadThread(placement.messages, ids);
+
+    for (const { snapshot, interrupt } of instance.inspect ? record.interrupts : []) {
+      const id = `interrupt ${interrupt.id}`;
+      actorOf(interruptMachine, { snapshot, parent: root.actor, id }).start();
+    }
+    for (const id of ids) {
+      const stored = calls.past(id);
+      if (!stored) continue;
+      const unsettled = stored.stage === callStage.open ? carried.get(id) : undefined;
+      const call = calls.adopt(stored, unsettled);
+      this.#continue(call, unsettled);
+      if (root.ending) calls.settle(call, root.ending);
+    }
+    await calls.recorded();
+  }
+
+  #continue(call: RunCall, unsettled: ToolSnapshot | undefined): void {
+    const { calls, root } = this.#run;
+    const { resumption, placement } = this.#admitted;
+    const restating = resumption.open.length > 0;
+    const lacked = !this.#inInput.calls.has(call.id);
+    const { value } = call.state;
+
+    if (call.result) {
+      calls.toAnnounce(call);
+      const retryable = value === "unknown" && call.executor === "server" && !restating;
+      if (retryable && this.#refusal(call) === undefined) this.retryable.add(call);
+      else calls.announce(call);
+    } else if (restating) {
+      if (lacked && root.working) call.restream(true);
+    } else if (value === "delegated") {
+      const movedOn = placement.added.some(({ role }) => role === "user");
+      const awaited = resumption.entries.size > 0 && !this.#inHistory.results.has(call.id);
+      if (!awaited || movedOn || !root.working) return;
+      call.restream(lacked);
+      this.reopened.add(call);
+    } else if (value === "relayed") {
+      if (resumption.entries.size === 0) call.send({ type: "deny" });
+    } else {
+      const refusal = unsettled ? this.#refusal(call) : resultTexts.denied;
+      if (refusal === undefined) call.send({ type: "approve" });
+      else call.send({ type: "deny" }, { content: refusal });
+    }
+  }
+
+  /** What the model is told, unless this very resume clears the call with these very arguments. */
+  #refusal(call: RunCall): string | undefined {
+    const interrupts = this.#interruptsOf.get(call.id) ?? [];
+    if (interrupts.length === 0) return resultTexts.denied;
+    const digest = sha256(call.arguments);
+    for (const stored of interrupts) {
+      const { value, context } = stored.snapshot;
+      const entry = this.#entryFor(stored);
+      if (value === "denied") return declined(entry?.payload);
+      if (value === "cancelled") return resultTexts.declined;
+      if (this.#admitted.record.createdAt >= (context.expiresAt ?? Infinity)) {
+        return resultTexts.expired;
+      }
+      const cleared = value === "approved" && entry?.status === "resolved";
+      if (!cleared || context.argumentsDigest !== digest) return resultTexts.denied;
+    }
+    return undefined;
+  }
+
+  #entryFor({ interrupt }: StoredInterrupt) {
+    return this.#admitted.resumption.entries.get(interrupt.id);
+  }
+}
+
+function declined(payload: unknown): string {
+  const { reason } = (payload || {}) as { reason?: string | null };
+  if (!reason) return resultTexts.declined;
+  return `${resultTexts.declined} Their reason: ${JSON.stringify(reason.slice(0, 2000))}`;
+}
+
+interface Index {
+  calls: Set<string>;
+  /** From a call's id to its tool message's. */
+  results: Map<string, string>;
+}
+
+function indexOf(messages: readonly Message[]): Index {
+  const index: Index = { calls: new Set(), results: new Map() };
+  for (const message of messages) {
+    if (message.role === "tool") index.results.set(message.toolCallId, message.id);
+    for (const { id } of callsOf(message)) index.calls.add(id);
+  }
+  return index;
+}

@@ -1,0 +1,244 @@
+import { randomUUID } from "node:crypto";
+import { aggregateTokenUsage, type TokenUsage } from "@ag-ui/core";
+import type { RunRecord } from "../../schema/documents.js";
+import type { Agent } from "../agent/agent.js";
+import { startedWithInput, terminalEvent } from "../delivery/lifecycle-events.js";
+import { ConflictError, RunError } from "../errors.js";
+import type { Placement } from "../history/placement.js";
+import type { ParsedInput } from "../input/parse.js";
+import type { Instance } from "../runtime/instance.js";
+import { loggable } from "../runtime/logger.js";
+import type { Resumption } from "../runtime/resume.js";
+import type { Settings } from "../runtime/settings.js";
+import { agentRunOf } from "./agent-run.js";
+import { Calls } from "./calls.js";
+import { Inheritance } from "./inheritance.js";
+import { Interrupts } from "./interrupts.js";
+import { Lane } from "./lane.js";
+import { exceeds, Publisher } from "./publisher.js";
+import { endedRecord, onceStored } from "./record.js";
+import { idPrefix } from "./results.js";
+import { SharedState } from "./state.js";
+
+/** What admission established about a run. */
+export interface Admitted {
+  record: RunRecord;
+  parsed: ParsedInput;
+  placement: Placement;
+  resumption: Resumption;
+  state: unknown;
+  context: unknown;
+}
+
+/** Leaves room, within the size limit, for the event that carries a value. */
+const ENVELOPE_BYTES = 1024;
+
+/** A run that this process owns: it drives the agent, and makes every write to the record. */
+export class LiveRun {
+  readonly instance: Instance;
+  readonly settings: Settings;
+  readonly admitted: Admitted;
+  /** As last stored. */
+  record: RunRecord;
+  readonly publisher: Publisher;
+  readonly root: Lane;
+  readonly calls = new Calls(this);
+  readonly interrupts = new Interrupts(this);
+  readonly inheritance: Inheritance;
+  readonly state: SharedState;
+  readonly usage: TokenUsage[] = [];
+  result: unknown;
+  /** The final record, or the error for which this process gave the run up. Never rejects. */
+  readonly ended: Promise<RunRecord | Error>;
+  readonly #counts = { a: 0, r: 0, s: 0 };
+  #resolveEnded!: (ended: RunRecord | Error) => void;
+  #takingOver: Promise<void> | undefined;
+  /** Saves go one at a time, each from the revision that the last returned. */
+  #saving: Promise<void> | undefined;
+  #nextClaim: Promise<void> | undefined;
+  #abandonedFor: Error | undefined;
+
+  constructor(instance: Instance, settings: Settings, admitted: Admitted) {
+    const { record, placement } = admitted;
+    this.instance = instance;
+    this.settings = settings;
+    this.admitted = admitted;
+    this.record = record;
+    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
+    this.inheritance = new Inheritance(this, admitted);
+    this.state = new SharedState(this, admitted.state);
+    this.publisher = new Publisher(instance, record, placement.messages, {
+      onBadEvent: (error) => this.fail(error),
+      onStoreFailure: (error) => this.abandon(error),
+    });
+    this.root = new Lane(this, {
+      store: () => void this.#storeOutcome().catch((error: unknown) => this.abandon(error)),
+      announce: () => this.#finish(this.record),
+      release: () => this.#finish(this.#abandonedFor!),
+    });
+  }
+
+  get feed() {
+    return this.publisher.feed;
+  }
+
+  async drive(agent: Agent): Promise<void> {
+    const { record, placement, resumption } = this.admitted;
+    const { threadId, runId } = record;
+    this.instance.live.set(record.key, this);
+    const storedInput = JSON.stringify({ threadId, runId, messages: placement.added });
+    this.publisher.publishJson(startedWithInput(record, storedInput));
+    try {
+      await (this.#takingOver = this.inheritance.takeOver());
+    } catch (error) {
+      return this.abandon(error);
+    }
+    try {
+      const restating = resumption.open.length > 0;
+      if (!restating && this.root.working) await agent(agentRunOf(this.root));
+      this.root.send({ type: "finish", awaiting: restating || this.interrupts.raised.length > 0 });
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  cancel(reason: string): void {
+    this.root.send({ type: "cancel", reason });
+  }
+
+  /** What an agent throws once its lane is ending is only its reaction to that, and is dropped. */
+  fail(error: unknown, lane = this.root): void {
+    if (!lane.working) return;
+    const code = error instanceof RunError ? error.code : "internal_error";
+    this.logError(lane === this.root ? "A run failed" : "A subagent failed", error, { code });
+    lane.send({ type: "fail", code });
+  }
+
+  /** Gives the run up without an outcome. Its lease then lapses, unless it has ended elsewhere. */
+  abandon(error: unknown): void {
+    if (this.feed.state === "live") {
+      this.#abandonedFor = error instanceof Error ? error : loggable(error);
+      this.publisher.mute();
+      this.root.send({ type: "abandon" });
+      this.afterWrite();
+    }
+    this.logError("This process could not store more of a run", error);
+  }
+
+  /** A write that outlived its run may have landed in a thread that was erased meanwhile. */
+  afterWrite(): void {
+    if (this.feed.state === "live") return;
+    const { store } = this.instance;
+    const { record } = this;
+    Promise.allSettled([this.publisher.seal()])
+      .then(() => store.find(record, { runId: record.runId }))
+      .then((current) => current?.key === record.key || store.deleteThread(record))
+      .catch((error: unknown) => this.logError("Could not check for an erased thread", error));
+  }
+
+  logError(message: string, error: unknown, fields?: object): void {
+    const { threadId, runId } = this.record;
+    this.settings.logger.error({ threadId, runId, ...fields, err: loggable(error) }, message);
+  }
+
+  /** A value's JSON text. Throws if it has none, or if no event could carry it. */
+  measure(value: unknown): string {
+    const json = JSON.stringify(value);
+    const fits = !exceeds(json, this.instance.limits.valueBytes - ENVELOPE_BYTES);
+    if (!fits) throw new RunError("value_too_large");
+    return json;
+  }
+
+  /** An id for an assistant message, a reasoning message or a subagent. */
+  nextId(kind: "a" | "r" | "s"): string {
+    return `${idPrefix(this.record)}:${kind}${++this.#counts[kind]}`;
+  }
+
+  /**
+   * Stores which calls are about to run. The revision check makes this the fence: a process that
+   * has lost the run never gets past it. Calls that ask together share one write.
+   */
+  storeClaims(): Promise<void> {
+    if (this.#nextClaim) return this.#nextClaim;
+    const saved = (async (previous) => {
+      await previous;
+      // A call leaves the record only once its result is durable.
+      while (this.calls.isRecording) await this.calls.recorded();
+      this.#nextClaim = undefined;
+      const calls = this.calls.all
+        .filter(({ state, inherited }) =>
+          inherited ? !state.hasTag("settled") : state.matches("executing"),
+        )
+        .map(({ snapshot }) => snapshot);
+      const updatedAt = this.settings.clock.now();
+      await this.#save({ ...this.record, calls, usedTools: true, updatedAt });
+    })(this.#saving);
+    this.#saving = saved;
+    return (this.#nextClaim = new Promise((claimed) => {
+      saved.then(claimed, (error: unknown) => this.abandon(error));
+    }));
+  }
+
+  async #storeOutcome(): Promise<void> {
+    this.state.release();
+    const journal = this.publisher.seal();
+    await this.#takingOver;
+    const { calls, root, state } = this;
+    const ending = root.ending!;
+    const paused = ending.type === "interrupt";
+    const carried = calls.all.filter(({ state: { value } }) =>
+      value === "delegated"
+        ? paused
+        : ["awaitingApproval", "approved", "relayed"].includes(value as string),
+    );
+    for (const call of carried)
+      if (!call.inherited && !call.state.hasTag("settled")) calls.record(call);
+    await journal;
+    await this.#saving;
+    await calls.recorded();
+
+    const idsOf = (some: { id: string }[]) =>
+      some.length > 0 ? some.map(({ id }) => id) : undefined;
+    const messages = this.publisher.transcript.messages;
+    const record = endedRecord(this.record, {
+      snapshot: onceStored(root.actor.getSnapshot()),
+      now: this.settings.clock.now(),
+      sequence: this.feed.sequence + 1,
+      messages,
+      raised: paused ? this.interrupts.raised : [],
+      calls: carried.map(({ snapshot }) => snapshot),
+      usedTools: calls.all.length > 0,
+      outcome: {
+        result: ending.type === "success" ? this.result : undefined,
+        usage: this.usage.length > 0 ? aggregateTokenUsage(this.usage) : undefined,
+        pendingToolCallIds: ending.type === "success" ? idsOf(calls.leftToClient()) : undefined,
+        unknownToolCallIds: idsOf(calls.all.filter((call) => call.state.value === "unknown")),
+      },
+    });
+    await this.#save(
+      record,
+      JSON.stringify({ messages, state: state.published ? state.value : undefined }),
+    );
+    root.send({ type: "stored" });
+  }
+
+  async #save(record: RunRecord, output?: string): Promise<void> {
+    if (this.#abandonedFor) throw this.#abandonedFor;
+    this.record = await this.instance.store.save({ ...record, writeId: randomUUID() }, output);
+  }
+
+  #finish(ended: RunRecord | Error): void {
+    this.instance.live.delete(this.record.key);
+    this.state.release();
+    if (ended instanceof Error) this.feed.abandon();
+    else this.feed.end(JSON.stringify(terminalEvent(ended)));
+    this.#resolveEnded(ended);
+  }
+
+  /** The store says that the run is no longer live. */
+  fenced(): void {
+    // While the outcome is being stored, that is this process's own doing, or the save will tell.
+    if (!this.root.working) return;
+    this.abandon(new ConflictError("stale_record", "Another instance has ended this run."));
+  }
+}

@@ -1,0 +1,65 @@
+import type { Message } from "@ag-ui/core";
+import { SimulatedClock, transition, type SnapshotFrom } from "xstate";
+import { runMachine } from "../../machines/run.js";
+import type { RunRecord, RunStatus, StoredInterrupt } from "../../schema/documents.js";
+import { actorOf, persist } from "./actors.js";
+import { isPending } from "./interrupts.js";
+
+type RunSnapshot = RunRecord["snapshot"];
+
+let started: RunSnapshot | undefined;
+
+/** The snapshot that admission stores: a run is reserved and started by the same write. */
+export function startedSnapshot(context: RunSnapshot["context"]): RunSnapshot {
+  // Runs differ only in their context, so the machine is asked once.
+  if (!started) {
+    const actor = actorOf(runMachine, { input: context, clock: new SimulatedClock() }).start();
+    actor.send({ type: "start" });
+    started = persist<RunSnapshot>(actor);
+  }
+  return { ...started, context };
+}
+
+/** What a run that is storing its outcome becomes once that write has landed. */
+export function onceStored(storing: SnapshotFrom<typeof runMachine>): RunSnapshot {
+  const [stored] = transition(runMachine, storing, { type: "stored" });
+  return runMachine.getPersistedSnapshot(stored) as unknown as RunSnapshot;
+}
+
+export function awaitingUntil(interrupts: StoredInterrupt[]): number | undefined {
+  const expiries = interrupts
+    .filter(isPending)
+    .map(({ snapshot }) => snapshot.context.expiresAt ?? Number.MAX_SAFE_INTEGER);
+  return expiries.length > 0 ? expiries.reduce((a, b) => Math.max(a, b)) : undefined;
+}
+
+type Ended = Pick<RunRecord, "snapshot" | "sequence" | "calls" | "usedTools" | "outcome"> & {
+  now: number;
+  /** What the run produced. */
+  messages: Message[];
+  raised: StoredInterrupt[];
+};
+
+/** A run's last record, whether its owner writes it or the instance that recovers it. */
+export function endedRecord(record: RunRecord, ended: Ended): RunRecord {
+  const { snapshot, sequence, calls, outcome, raised } = ended;
+  // A relayed agent may raise an id again that this run's resume answered.
+  const again = new Set(raised.map(({ interrupt }) => interrupt.id));
+  const kept = record.interrupts.filter(({ interrupt }) => !again.has(interrupt.id));
+  const interrupts = [...kept, ...raised];
+  // Clients do not send activities back.
+  const last = ended.messages.findLast(({ role }) => role !== "activity");
+  return {
+    ...record,
+    status: snapshot.value as RunStatus,
+    snapshot,
+    sequence,
+    calls,
+    outcome,
+    interrupts,
+    awaitingUntil: awaitingUntil(interrupts),
+    usedTools: record.usedTools || ended.usedTools,
+    updatedAt: ended.now,
+    history: last ? { ...record.history, lastMessageId: last.id } : record.history,
+  };
+}

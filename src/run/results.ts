@@ -1,0 +1,95 @@
+import { createHash } from "node:crypto";
+import { EventType, type ContentPart, type ToolCallResultEvent } from "@ag-ui/core";
+import { ContentPartSchema } from "@ag-ui/core/schemas";
+import { callStage, FORMAT, type CallRecord, type RunRecord } from "../../schema/documents.js";
+import type { RedactionPolicy } from "../agent/redaction.js";
+import { ourMetadata } from "../delivery/lifecycle-events.js";
+import type { ThreadRef } from "../store/store.js";
+
+export type Result = NonNullable<CallRecord["result"]>;
+
+/** What the model and the client are told where a tool gave no result. None of it is redacted. */
+export const resultTexts = {
+  denied: "This call was not run.",
+  declined: "The user declined, so this call was not run.",
+  expired: "No approval came in time, so this call was not run.",
+  unauthorized: "The user is not allowed to do this, so this call was not run.",
+  noSuchTool: "There is no such tool, so this call was not run.",
+  invalidAnswer: "The user's answer was not valid, so this call was not run.",
+  errored: "The tool failed.",
+  unusable: "The tool ran, but its result was too large or was not JSON, and was discarded.",
+  unknown:
+    "This call was started, but its outcome is unknown: it may or may not have taken effect. " +
+    "Do not repeat it without checking.",
+  unanswered: "The client gave no result for this call.",
+  unavailable: "The result of this call is unavailable.",
+} as const;
+
+export const asText = (value: unknown): string =>
+  typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+
+const isContentParts = (value: unknown): value is ContentPart[] =>
+  Array.isArray(value) && value.every((part) => ContentPartSchema.safeParse(part).success);
+
+/** A tool's own output, with the form that a policy lets clients see. */
+export function redacted(
+  content: Result["content"],
+  toolName: string,
+  policy: RedactionPolicy,
+): Result {
+  const shown = policy(content, { kind: "tool_result", toolName });
+  if (shown === content) return { content };
+  const keepsParts = typeof content !== "string" && isContentParts(shown);
+  return { content, published: keepsParts ? shown : asText(shown) };
+}
+
+function stageOf({ value }: CallRecord["snapshot"]): CallRecord["stage"] {
+  if (value === "unknown") return callStage.unknown;
+  if (value === "done" || value === "errored") return callStage.resolved;
+  return value === "denied" || value === "delegated" ? callStage.notRun : callStage.open;
+}
+
+export function callRecord(
+  { scope, threadId, epoch }: ThreadRef,
+  call: Omit<CallRecord, keyof ThreadRef | "format" | "toolCallId" | "stage">,
+): CallRecord {
+  const { toolCallId } = call.snapshot.context;
+  const stage = stageOf(call.snapshot);
+  return { ...call, format: FORMAT, scope, threadId, epoch, toolCallId, stage };
+}
+
+export const idempotencyKey = ({ epoch }: ThreadRef, toolCallId: string): string =>
+  createHash("sha256")
+    .update(JSON.stringify([epoch, toolCallId]))
+    .digest("hex");
+
+/** Starts the ids that a run makes. Clients send them back, so they must stay within the limit. */
+export const idPrefix = ({ runId, key }: RunRecord): string => (runId.length <= 100 ? runId : key);
+
+export const resultMessageId = (run: RunRecord, toolCallId: string): string =>
+  `${idPrefix(run)}:tool:${toolCallId}`;
+
+export function resultEvent(
+  messageId: string,
+  { snapshot, result }: Pick<CallRecord, "snapshot"> & { result: Result },
+): ToolCallResultEvent {
+  return {
+    type: EventType.TOOL_CALL_RESULT,
+    messageId,
+    toolCallId: snapshot.context.toolCallId,
+    content: result.published ?? result.content,
+    role: "tool",
+    metadata: ourMetadata({ status: snapshot.value }),
+  };
+}
+
+/** What is kept with a call that a relayed agent made. */
+export interface RelayMemo {
+  /** The agent's own id for it, which differs from ours if that was taken. */
+  id: string;
+  frontend: boolean;
+  encryptedValue?: string;
+}
+
+export const relayMemo = (call: { memo?: unknown; executor: string }) =>
+  call.executor === "relay" ? (call.memo as RelayMemo | undefined) : undefined;

@@ -1,0 +1,28 @@
+import { EventType } from "@ag-ui/core";
+import type { Actor } from "xstate";
+import { stepMachine, type StepEvent } from "../../machines/step.js";
+import { actorOf } from "./actors.js";
+import type { Speaker } from "./speaker.js";
+import type { Extras } from "./text.js";
+
+/** A speaker's numbered steps, or one step that a relayed agent named. */
+export class Steps {
+  readonly #actor: Actor<typeof stepMachine>;
+  #extras: Extras | undefined;
+
+  constructor(speaker: Speaker, name?: string) {
+    const options = { input: { name }, parent: speaker.actor, id: name ? `step ${name}` : "step" };
+    this.#actor = actorOf(stepMachine, options, ({ type, stepName }) =>
+      speaker.publish(
+        type === "start"
+          ? { type: EventType.STEP_STARTED, stepName, ...this.#extras }
+          : { type: EventType.STEP_FINISHED, stepName, ...this.#extras },
+      ),
+    ).start();
+  }
+
+  send(type: StepEvent["type"], extras?: Extras): void {
+    this.#extras = extras;
+    this.#actor.send({ type });
+  }
+}

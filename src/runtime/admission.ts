@@ -1,0 +1,155 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Message } from "@ag-ui/core";
+import { FORMAT, type RunRecord } from "../../schema/documents.js";
+import type { AgentInput } from "../agent/agent.js";
+import { shuttingDown } from "../delivery/follow.js";
+import { ConflictError } from "../errors.js";
+import { place } from "../history/placement.js";
+import { callsOf } from "../history/transcript.js";
+import type { ParsedInput } from "../input/parse.js";
+import type { Admitted } from "../run/live-run.js";
+import { awaitingUntil, startedSnapshot } from "../run/record.js";
+import { isLive } from "../store/store.js";
+import type { RunOptions } from "./api.js";
+import { cancelRun } from "./cancel.js";
+import type { Instance } from "./instance.js";
+import { judgeResume, type Resumption } from "./resume.js";
+import type { Settings } from "./settings.js";
+
+/** Each lost attempt means that another run was admitted, so only a flood reaches this. */
+const MAX_ATTEMPTS = 100;
+
+interface Request {
+  parsed: ParsedInput;
+  options: RunOptions;
+  settings: Settings;
+}
+
+/**
+ * Takes the run's identity, its thread's next turn and its resume's decisions in one conditional
+ * write, or finds that the same request has run. Whatever loses that write is judged afresh.
+ */
+export async function admit(instance: Instance, request: Request): Promise<Admitted | RunRecord> {
+  const { store } = instance;
+  const { input, digest } = request.parsed;
+  const { threadId, runId } = input;
+  const thread = { scope: request.options.scope, threadId };
+  let head = opensThread(input) ? undefined : await store.find(thread);
+
+  for (let attempt = 1; ; attempt++) {
+    if (instance.state !== "open") throw shuttingDown();
+    // Where only the write can refuse the run, the write also checks its identity.
+    if (head && (attempt > 1 || head.runId === runId || isLive(head) || input.resume.length > 0)) {
+      const existing = head.runId === runId ? head : await store.find(thread, { runId });
+      if (existing) return repeated(existing, digest, input);
+    }
+
+    const plan = await planRun(instance, request, head);
+    if (head && isLive(head)) {
+      const asksMore = input.resume.length === 0 || plan.placement.added.some(isUsers);
+      if (!asksMore || request.settings.onBusyThread === "reject") throw busy(head);
+      await cancelRun(instance, head, "superseded");
+    } else {
+      const content = JSON.stringify({ messages: plan.placement.added, state: plan.state });
+      if (await store.admit(plan.record, content)) return plan;
+    }
+
+    const previous = head;
+    head = await store.find(thread);
+    if (attempt === MAX_ATTEMPTS) throw busy(head ?? { threadId, runId: undefined });
+    // The write that won may not be visible to readers yet.
+    if (attempt > 1 && head?.key === previous?.key && head?.revision === previous?.revision) {
+      await sleep(Math.min(attempt * 5, 100));
+    }
+  }
+}
+
+const isUsers = ({ role }: Message) => role === "user";
+
+/** A guess that saves a first run its read. If it is wrong, the write fails. */
+const opensThread = ({ resume, messages }: AgentInput) =>
+  resume.length === 0 && !messages.some(({ role }) => role === "assistant");
+
+const busy = ({ threadId, runId }: { threadId: string; runId: string | undefined }) =>
+  new ConflictError("thread_busy", "Another run is live on this thread.", { threadId, runId });
+
+function repeated(existing: RunRecord, digest: string, input: AgentInput): RunRecord {
+  const { threadId, runId } = existing;
+  if (existing.digest !== digest) {
+    const advice = input.resume.length > 0 ? "A resume" : "Each run";
+    const message = `This runId was used for a different input. ${advice} needs a new runId.`;
+    throw new ConflictError("run_conflict", message, { member: "runId" });
+  }
+  if (!isLive(existing)) return existing;
+  const message = "This run is live. Attach to it to get its events.";
+  throw new ConflictError("run_active", message, { threadId, runId });
+}
+
+async function planRun(
+  { store, id: owner, leaseMs }: Instance,
+  { parsed, options, settings }: Request,
+  head: RunRecord | undefined,
+): Promise<Admitted> {
+  const { threadId, runId, parentRunId, messages, resume } = parsed.input;
+  const now = settings.clock.now();
+  const resumption = await judgeResume(store, head, resume, now);
+  const placement = await place(
+    store,
+    head,
+    messages,
+    head && turnContinued(head, resumption, messages),
+  );
+
+  // A reloaded page answers with neither history nor state.
+  const sentState: unknown = parsed.input.state;
+  const { storedState } = placement;
+  const inherits = storedState !== undefined && JSON.stringify(sentState) === "{}";
+  const state = options.state ?? (inherits ? storedState : sentState);
+
+  const key = randomUUID();
+  const record: RunRecord = {
+    format: FORMAT,
+    scope: options.scope,
+    threadId,
+    epoch: head?.epoch ?? key,
+    runId,
+    key,
+    turn: (head?.turn ?? 0) + 1,
+    digest: parsed.digest,
+    parentRunId,
+    revision: 1,
+    writeId: key,
+    owner,
+    leaseMs,
+    createdAt: now,
+    updatedAt: now,
+    status: "started",
+    snapshot: startedSnapshot({ runId, timeoutMs: settings.runTimeoutMs }),
+    sequence: 0,
+    interrupts: resumption.interrupts,
+    awaitingUntil: awaitingUntil(resumption.interrupts),
+    calls: head?.calls ?? [],
+    usedTools: head?.usedTools ?? false,
+    history: placement.history,
+  };
+  return { record, parsed, placement, resumption, state, context: options.context };
+}
+
+/** The paused turn whose history a run has to extend, if its input cannot stand by itself. */
+function turnContinued(
+  head: RunRecord,
+  { open, entries, interrupts }: Resumption,
+  messages: Message[],
+): number | undefined {
+  if (open.length > 0) return head.turn;
+  const answered = interrupts.filter(({ interrupt }) => entries.has(interrupt.id));
+  if (answered.length === 0) return undefined;
+  const turn = answered.reduce((latest, stored) => Math.max(latest, stored.turn), 0);
+  if (turn === head.turn) return turn;
+
+  // The answer is being sent again, by a client that may hold some of what followed it.
+  const sent = new Set(messages.flatMap((message) => callsOf(message).map(({ id }) => id)));
+  const whole = answered.every(({ interrupt: { toolCallId: id } }) => !id || sent.has(id));
+  return whole && messages.some(({ role }) => role === "assistant") ? undefined : turn;
+}

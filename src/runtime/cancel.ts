@@ -1,0 +1,44 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { RunRecord } from "../../schema/documents.js";
+import { shuttingDown } from "../delivery/follow.js";
+import { NotFoundError, PersistenceError } from "../errors.js";
+import { isLive } from "../store/store.js";
+import type { Instance } from "./instance.js";
+
+const POLL_MS = 50;
+
+/** Cancels a run, whichever instance owns it, and returns its final record. */
+export async function cancelRun(instance: Instance, run: RunRecord, reason: string) {
+  if (!isLive(run)) return run;
+  const { store, live } = instance;
+  const own = live.get(run.key);
+  if (own) {
+    own.cancel(reason);
+    const ended = await own.ended;
+    if (!(ended instanceof Error)) return ended;
+  }
+
+  await store.requestCancel(run, reason);
+  // An owner that is dead never answers, but then its lease lapses and a sweep ends the run.
+  const deadline = performance.now() + run.leaseMs + 2 * instance.leaseMs + 5000;
+  while (performance.now() < deadline) {
+    const current = await store.find(run, { runId: run.runId });
+    if (current?.key !== run.key) return undefined;
+    if (!isLive(current)) return current;
+    if (instance.state === "closed") throw shuttingDown();
+    await sleep(POLL_MS);
+  }
+  throw new PersistenceError({ cause: new Error("A cancelled run stored no outcome in time") });
+}
+
+/** Ends a thread's live run and erases it, again if a new run gets in between. */
+export async function eraseThread(instance: Instance, thread: { scope: string; threadId: string }) {
+  let latest = await instance.store.find(thread);
+  if (!latest) throw new NotFoundError("thread");
+  while (latest) {
+    await cancelRun(instance, latest, "deleted");
+    if (await instance.store.deleteThread(latest)) return;
+    await sleep(POLL_MS);
+    latest = await instance.store.find(thread);
+  }
+}

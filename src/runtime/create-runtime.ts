@@ -1,0 +1,185 @@
+import { randomUUID } from "node:crypto";
+import { PROTOCOL_VERSION, type AgentCapabilities } from "@ag-ui/core";
+import type { InspectionEvent } from "xstate";
+import { redactAll, redactNone } from "../agent/redaction.js";
+import { follow, shuttingDown } from "../delivery/follow.js";
+import { JournalWriter } from "../delivery/journal.js";
+import { Reader } from "../delivery/reader.js";
+import {
+  ConfigurationError,
+  ConflictError,
+  InputError,
+  NotFoundError,
+  RunError,
+} from "../errors.js";
+import { defaultLimits } from "../input/limits.js";
+import { parseInput } from "../input/parse.js";
+import { LiveRun } from "../run/live-run.js";
+import { repeating } from "../store/repeating.js";
+import { isLive } from "../store/store.js";
+import { admit } from "./admission.js";
+import type { RunOptions, RunStream, Runtime, RuntimeOptions } from "./api.js";
+import { cancelRun, eraseThread } from "./cancel.js";
+import type { Instance } from "./instance.js";
+import { loggable, type Logger } from "./logger.js";
+import { findRun, queriesOf, threadOf } from "./queries.js";
+import { recoverRun } from "./recovery.js";
+import { currentReport } from "./report.js";
+import { liveStream, replayStream } from "./run-stream.js";
+import { runtimeSettings, settingsForRun, type Settings } from "./settings.js";
+import { threadStream } from "./thread-stream.js";
+import { startUpkeep } from "./upkeep.js";
+
+/**
+ * Creates the runtime that admits, runs, stores and serves agent turns.
+ *
+ * @example
+ * const runtime = createRuntime({ store: memoryStore(), agent: (run) => run.text("Hello") });
+ * const input = { threadId: "t1", runId: "r1", messages: [] };
+ * for await (const event of await runtime.run(input, { scope: "ada" })) console.log(event);
+ */
+export function createRuntime<Context = unknown>(
+  options: RuntimeOptions<Context>,
+): Runtime<Context>;
+export function createRuntime(options: RuntimeOptions): Runtime {
+  const settings = runtimeSettings(options);
+  const { strict = false, leaseMs = 10_000, retentionMs } = options;
+  const given = Object.entries(options.limits ?? {}).filter(([, limit]) => limit !== undefined);
+  const limits = Object.freeze({ ...defaultLimits, ...Object.fromEntries(given) });
+  const store = repeating(options.store);
+  const instance: Instance = {
+    id: randomUUID(),
+    store,
+    journal: new JournalWriter(store),
+    settings,
+    limits,
+    leaseMs,
+    inspect: options.inspect && contained(options.inspect, settings.logger),
+    live: new Map(),
+    state: "open",
+  };
+  const stopUpkeep = startUpkeep(instance, retentionMs);
+  const admitting = new Set<Promise<unknown>>();
+  let closing: Promise<void> | undefined;
+
+  async function start(source: unknown, runOptions: RunOptions): Promise<RunStream> {
+    if (instance.state !== "open") throw shuttingDown();
+    const forRun = settingsForRun(settings, runOptions);
+    const { agent, logger } = forRun;
+    if (!agent) throw new ConfigurationError("Give an agent to createRuntime, or to this run.");
+    const parsed = parseInput(source, { limits, strict, logger });
+    const admitted = await admit(instance, { parsed, options: runOptions, settings: forRun });
+    if (!("record" in admitted)) return replayStream(instance, admitted, parsed, logger);
+
+    if (admitted.resumption.ignored > 0) {
+      const { threadId, runId } = admitted.record;
+      logger.warn(
+        { threadId, runId },
+        "Ignored a resume entry for an interrupt that was never raised.",
+      );
+    }
+    const run = new LiveRun(instance, forRun, admitted);
+    void run.drive(agent);
+    if (instance.state !== "open" && overdue) run.fail(new RunError("server_shutdown"));
+    return liveStream(run);
+  }
+
+  let overdue = false;
+  async function drain(drainMs: number): Promise<void> {
+    instance.state = "draining";
+    const deadline = setTimeout(() => {
+      overdue = true;
+      for (const run of instance.live.values()) run.fail(new RunError("server_shutdown"));
+    }, drainMs);
+    await Promise.allSettled(admitting);
+    await Promise.all([...instance.live.values()].map(({ ended }) => ended));
+    clearTimeout(deadline);
+    instance.state = "closed";
+    await stopUpkeep();
+  }
+
+  return {
+    ...queriesOf(instance),
+    limits,
+    logger: settings.logger,
+
+    async run(input, runOptions) {
+      const starting = start(input, runOptions);
+      admitting.add(starting);
+      try {
+        return await starting;
+      } finally {
+        admitting.delete(starting);
+      }
+    },
+
+    async attach({ after = 0, ...target }) {
+      if (!Number.isSafeInteger(after) || after < 0) {
+        const message = "after must be a whole number that is not negative.";
+        throw new InputError("invalid_input", message, { member: "after" });
+      }
+      const run = await findRun(instance, target);
+      return new Reader((reader) => follow(instance, run, after, reader));
+    },
+
+    connect: async (thread) => threadStream(instance, await findRun(instance, threadOf(thread))),
+
+    async cancel(target) {
+      const ended = await cancelRun(instance, await findRun(instance, target), "requested");
+      if (!ended) throw new NotFoundError("run");
+      return currentReport(instance, ended);
+    },
+
+    async recover(target) {
+      const run = await findRun(instance, target);
+      if (!isLive(run)) throw new ConflictError("run_conflict", "This run has already ended.");
+      return currentReport(instance, await recoverRun(instance, run));
+    },
+
+    deleteThread: async (thread) => eraseThread(instance, threadOf(thread)),
+
+    capabilities: () => capabilitiesOf(settings),
+
+    describe() {
+      const { redact, interruptTtlMs, runTimeoutMs, onBusyThread, onDisconnect } = settings;
+      return {
+        protocolVersion: PROTOCOL_VERSION,
+        redact: redact === redactAll ? "default" : redact === redactNone ? "none" : "custom",
+        publish: { ...settings.publish },
+        allowFromClient: { ...settings.allowFromClient },
+        limits,
+        strict,
+        leaseMs,
+        retentionMs,
+        interruptTtlMs,
+        runTimeoutMs,
+        onBusyThread,
+        onDisconnect,
+      };
+    },
+
+    close: ({ drainMs = 10_000 } = {}) => (closing ??= drain(drainMs)),
+  };
+}
+
+/** An inspector is called inside transitions, where an error would break the run. */
+function contained(inspect: (event: InspectionEvent) => void, logger: Logger) {
+  return (event: InspectionEvent) => {
+    try {
+      inspect(event);
+    } catch (error) {
+      logger.warn({ err: loggable(error) }, "The inspector threw.");
+    }
+  };
+}
+
+function capabilitiesOf({ agent, publish, runTimeoutMs }: Settings): AgentCapabilities {
+  const own = agent?.capabilities ?? {};
+  return {
+    ...own,
+    transport: { streaming: true, resumable: true, ...own.transport },
+    execution: { ...own.execution, maxExecutionTime: runTimeoutMs },
+    humanInTheLoop: { interrupts: true, approveWithEdits: false, ...own.humanInTheLoop },
+    reasoning: publish?.reasoning ? own.reasoning : { supported: false },
+  };
+}

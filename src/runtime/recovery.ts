@@ -1,0 +1,84 @@
+import { randomUUID } from "node:crypto";
+import type { AGUIEvent } from "@ag-ui/core";
+import { EventType } from "@ag-ui/core";
+import { runMachine } from "../../machines/run.js";
+import { toolMachine } from "../../machines/tool.js";
+import { callStage, type RunRecord } from "../../schema/documents.js";
+import { readJournal } from "../delivery/journal.js";
+import { patched, Transcript } from "../history/transcript.js";
+import { advance } from "../run/actors.js";
+import { endedRecord } from "../run/record.js";
+import { callRecord, resultEvent, resultMessageId, resultTexts } from "../run/results.js";
+import type { Instance } from "./instance.js";
+
+/**
+ * Fails a live run as `worker_lost`. The save is under the revision that was read, so it loses to
+ * an owner that has moved on, and an owner that has not can claim and store nothing after it.
+ */
+export async function recoverRun(instance: Instance, run: RunRecord): Promise<RunRecord> {
+  const { store, settings } = instance;
+  const now = settings.clock.now();
+  const { transcript, state, sequence } = await readSurvivors(instance, run);
+
+  const lost = run.calls.map((snapshot) => advance(toolMachine, snapshot, { type: "lose" }));
+  const unknown = lost.filter(({ value }) => value === "unknown");
+  const ids = unknown.map(({ context }) => context.toolCallId);
+  const stored = new Map((await store.findCalls(run, ids)).map((call) => [call.toolCallId, call]));
+  const calls = unknown.map((snapshot) => {
+    const { toolCallId } = snapshot.context;
+    const held = stored.get(toolCallId);
+    // The tool ended, and its result was stored, before the process died.
+    if (held?.stage === callStage.resolved) return held;
+    const result = { content: resultTexts.unknown };
+    return callRecord(run, { runId: run.runId, ...held, snapshot, result, updatedAt: now });
+  });
+  if (calls.length > 0) await store.putCalls(calls);
+
+  const answered = new Set(transcript.messages.map((m) => m.role === "tool" && m.toolCallId));
+  for (const { toolCallId, snapshot, result } of calls) {
+    if (answered.has(toolCallId)) continue;
+    transcript.apply(resultEvent(resultMessageId(run, toolCallId), { snapshot, result: result! }));
+  }
+  const unknownIds = calls
+    .filter(({ stage }) => stage === callStage.unknown)
+    .map((c) => c.toolCallId);
+
+  const { messages } = transcript;
+  const failure = { type: "fail", code: "worker_lost" } as const;
+  const ended = endedRecord(run, {
+    snapshot: advance(runMachine, run.snapshot, failure, { type: "closed" }, { type: "stored" }),
+    now,
+    sequence: sequence + 1,
+    messages,
+    raised: [],
+    calls: lost.filter(({ value }) => value !== "unknown"),
+    usedTools: true,
+    outcome: { unknownToolCallIds: unknownIds.length > 0 ? unknownIds : undefined },
+  });
+  const saved = await store.save(
+    { ...ended, writeId: randomUUID() },
+    JSON.stringify({ messages, state }),
+  );
+  const { threadId, runId } = run;
+  const fields = { threadId, runId, code: failure.code, unknownToolCallIds: unknownIds };
+  settings.logger.error(fields, "A run lost its process and was recovered");
+  instance.live.get(run.key)?.fenced();
+  return saved;
+}
+
+/** What the journal kept of a run, up to its first gap. */
+async function readSurvivors({ store }: Instance, run: RunRecord) {
+  const transcript = new Transcript();
+  let state: unknown;
+  let sequence = 0;
+  for (let batches; (batches = await readJournal(store, run, sequence)).length > 0;) {
+    for (const json of batches.flatMap(({ events }) => events)) {
+      const event = JSON.parse(json) as AGUIEvent;
+      transcript.apply(event);
+      if (event.type === EventType.STATE_SNAPSHOT) state = event.snapshot;
+      if (event.type === EventType.STATE_DELTA) state = patched(state, event.delta);
+      sequence++;
+    }
+  }
+  return { transcript, state, sequence };
+}
