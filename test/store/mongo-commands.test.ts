@@ -1,0 +1,123 @@
+import { mongoStore } from "ag-ui-actors/mongodb";
+import { MongoClient } from "mongodb";
+import { expect, onTestFinished, test } from "vitest";
+import {
+  admitted,
+  callOf,
+  ended,
+  entryOf,
+  firstRun,
+  INPUT,
+  moved,
+  runAfter,
+  times,
+} from "../../src/testing/conformance/fixtures.js";
+import { freshDb, mongoUri } from "../support/mongo.js";
+
+/** A store on a client with lax settings of its own, and the commands that some work sends. */
+async function watchedStore() {
+  const options = { monitorCommands: true, w: 1, readPreference: "secondaryPreferred" };
+  const client = new MongoClient(mongoUri(), options);
+  onTestFinished(() => client.close());
+  const store = await mongoStore(client.db(freshDb().databaseName));
+  const sent = [];
+  client.on("commandStarted", (event) => sent.push(event));
+  async function commandsOf(work) {
+    sent.length = 0;
+    await work();
+    return sent.splice(0);
+  }
+  return { store, commandsOf };
+}
+
+test("a save is one findAndModify on identity and revision, and everything uses majority", async () => {
+  const { store, commandsOf } = await watchedStore();
+  const run = await admitted(store);
+  expect(await commandsOf(() => store.save(moved(run, "started")))).toMatchObject([
+    {
+      commandName: "findAndModify",
+      command: {
+        query: { scope: run.scope, threadId: run.threadId, _id: run.key, revision: 0 },
+        writeConcern: { w: "majority" },
+      },
+    },
+  ]);
+  expect(await commandsOf(() => admitted(store))).toMatchObject([
+    { command: { writeConcern: { w: "majority" } } },
+  ]);
+  expect(await commandsOf(() => store.find(run))).toMatchObject([
+    { command: { readConcern: { level: "majority" } } },
+  ]);
+});
+
+test("the writes of concurrent runs share commands", async () => {
+  const { store, commandsOf } = await watchedStore();
+  const runs = (await Promise.all(times(50, () => ended(store)))).map((run) => runAfter(run));
+  const countFor = async (write) => (await commandsOf(() => Promise.all(runs.map(write)))).length;
+  expect(await countFor((run) => store.admit(run, INPUT))).toBe(2);
+  expect(await countFor((run) => store.append([entryOf(run, 1, 1)]))).toBe(1);
+  expect(await countFor((run) => store.putCalls([callOf(run, "call")]))).toBe(1);
+  expect(await commandsOf(() => store.renew(runs))).toHaveLength(1);
+});
+
+test.each([
+  ["the driver", { runId: "x".repeat(17_000_000) }],
+  ["the server", { digest: "unwanted" }],
+])("a value that %s refuses fails only its own caller", async (_, changes) => {
+  const db = freshDb();
+  const store = await mongoStore(db);
+  await db.command({ collMod: "agui_runs", validator: { digest: { $ne: "unwanted" } } });
+  const runs = [firstRun(), firstRun(), { ...firstRun(), ...changes }, firstRun()];
+  // Keeps the record short, so that the bad run is ready to write together with the others.
+  runs[2].toJSON = () => ({});
+  const results = await Promise.allSettled(runs.map((run) => store.admit(run, INPUT)));
+  expect(results.map(({ value }) => value)).toEqual([true, true, undefined, true]);
+});
+
+test("no query's work grows with the collection or the scope", async () => {
+  const db = freshDb();
+  const store = await mongoStore(db);
+  const long = "x".repeat(600_000);
+  const others = await Promise.all(
+    times(200, (createdAt) => ended(store, firstRun({ createdAt }))),
+  );
+  await store.append(others.map((run) => entryOf(run, 1, 1, "\ud800")));
+  await store.putCalls(others.map((run) => callOf(run, "call")));
+
+  await db.setProfilingLevel("all");
+  const first = await ended(store, firstRun(), "interrupted", { awaitingUntil: 9000 });
+  await store.listThreads("scope", { limit: 3, awaitingAt: 0 });
+  const run = await admitted(store, runAfter(first), long);
+  await store.admit(runAfter(first), long);
+  await store.save(moved(run, "started"));
+  await store.append([entryOf(run, 1, 1)]);
+  await store.putCalls([callOf(run, "call", { stage: 1 })]);
+  await store.requestCancel(run, "stop");
+  await store.renew([run, first]);
+  for (const filter of [{}, { runId: "none" }, { status: "failed" }, { interruptId: "none" }]) {
+    await store.find(run, filter);
+  }
+  await store.readTurns(run, 1, 2);
+  await store.readJournal(run, 0);
+  await store.findCalls(run, ["call"]);
+  await store.listCallIds(run);
+  await store.listRuns(run, { limit: 3 });
+  await store.listThreads("scope", { limit: 3 });
+  await store.listThreads("scope", { limit: 3, after: others[100] });
+  await store.listIdleThreads({ before: 0, now: 0, limit: 3 });
+  await store.listUnknownCalls("scope", { limit: 3 });
+  await store.listLapsed({ limit: 3 });
+  await store.listCancelRequests("owner");
+  await store.deleteThread(run);
+  await db.setProfilingLevel("off");
+
+  const profile = db.collection("system.profile");
+  const queries = await profile.find({ planSummary: { $exists: true } }).toArray();
+  expect(queries.length).toBeGreaterThan(30);
+  expect(
+    queries.filter(
+      ({ planSummary, keysExamined, docsExamined }) =>
+        planSummary.includes("COLLSCAN") || keysExamined > 10 || docsExamined > 10,
+    ),
+  ).toEqual([]);
+});
