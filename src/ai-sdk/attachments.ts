@@ -14,6 +14,8 @@ const ASSUMED_TYPES = {
   video: "video/*",
   document: "application/pdf",
 };
+const COMMON = /^(image\/(png|jpeg|gif|webp|\*)|application\/pdf)$/;
+const SINGLE_REFUSALS = 4;
 const TEXTUAL = /^text\/|[/+](json|xml)$/;
 const DATA_URL = /^data:([^;,]+)[^,]*;base64,/;
 
@@ -43,17 +45,22 @@ export class Attachments {
     });
   }
 
-  /** Stops offering the media type that a refusal is about. False if there is none left to blame. */
+  /** Stops offering the media types that a refusal is about. False if none is left to blame. */
   withdraw(refusal: string): boolean {
     const types = [...this.#offered];
-    const blamed =
+    const rare = types.filter((type) => !COMMON.test(type));
+    const suspect =
       types.find((type) => refusal.includes(type)) ??
       types.find((type) => refusal.startsWith(type.split("/")[0]!)) ??
+      rare[0] ??
       types.find((type) => !type.startsWith("image/")) ??
       types[0];
-    if (blamed === undefined) return false;
-    this.#offered.delete(blamed);
-    this.#refused.add(blamed);
+    if (suspect === undefined) return false;
+    // Each refusal costs a pass over the history, and a client can make up any number of types.
+    for (const type of this.#refused.size < SINGLE_REFUSALS ? [suspect] : [suspect, ...rare]) {
+      this.#offered.delete(type);
+      this.#refused.add(type);
+    }
     return true;
   }
 

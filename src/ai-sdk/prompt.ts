@@ -29,7 +29,7 @@ export interface PromptSources {
 /** Writes a history, whose calls are each followed by their result, in specification v4. */
 export function toPrompt(messages: readonly Message[], sources: PromptSources): Prompt {
   const { system, contextEntries } = sources;
-  const writer = new PromptWriter(sources);
+  const writer = new PromptWriter(messages, sources);
   const { prompt } = writer;
   if (system) {
     prompt.push({ role: "system", ...(typeof system === "string" ? { content: system } : system) });
@@ -55,12 +55,15 @@ class PromptWriter {
   readonly #sources: PromptSources;
   /** By the thread's id. */
   readonly #calls = new Map<string, CallPart>();
+  readonly #answered = new Set<string>();
   readonly #usedIds = new Set<string>();
   /** The response that the next message of text alone belongs to. */
   #awaitingText: AssistantParts | undefined;
 
-  constructor(sources: PromptSources) {
+  constructor(messages: readonly Message[], sources: PromptSources) {
     this.#sources = sources;
+    for (const message of messages)
+      if (message.role === "tool") this.#answered.add(message.toolCallId);
   }
 
   add(message: Message) {
@@ -98,7 +101,9 @@ class PromptWriter {
   #assistant({ content = "", toolCalls = [] }: AssistantMessage) {
     const response = this.#awaitingText;
     this.#awaitingText = undefined;
-    if (toolCalls.length > 0) return this.#responseWithCalls(content, toolCalls);
+    // A subagent may be shown the very call that started it, which has no result yet.
+    const calls = toolCalls.filter(({ id }) => this.#answered.has(id));
+    if (calls.length > 0) return this.#responseWithCalls(content, calls);
     if (!content.trim()) return;
     if (response) insertText(response, content);
     else this.prompt.push({ role: "assistant", content: [{ type: "text", text: content }] });
@@ -158,8 +163,14 @@ class PromptWriter {
         ? [{ type: "text", text: content } as const]
         : this.#sources.attachments.convert(content);
     const texts = parts.filter((part) => part.type === "text").map(({ text }) => text);
-    if (error) return { type: "error-text", value: texts.join("\n") || error };
-    if (texts.length === parts.length) return { type: "text", value: texts.join("\n") };
+    const value = texts.join("\n");
+    if (error) {
+      return {
+        type: "error-text",
+        value: value.includes(error) ? value : `${error}\n${value}`.trim(),
+      };
+    }
+    if (texts.length === parts.length) return { type: "text", value };
     return { type: "content", value: parts };
   }
 }

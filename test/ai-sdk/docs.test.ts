@@ -1,0 +1,45 @@
+import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
+import { createOpenAI } from "@ai-sdk/openai";
+import { LLMock } from "@copilotkit/aimock";
+import { expect, it, onTestFinished, vi } from "vitest";
+import { serveChat } from "./support.js";
+
+const path = (relative) => fileURLToPath(new URL(`../../${relative}`, import.meta.url));
+
+/** Imports each TypeScript example of a page, from inside the project so that packages resolve. */
+async function examplesOf(page) {
+  await mkdir(path(".cache"), { recursive: true });
+  const folder = await mkdtemp(path(".cache/examples-"));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  const blocks = (await readFile(path(page), "utf8")).matchAll(/^```ts\n([^]*?)^```/gm);
+  return Promise.all(
+    [...blocks].map(async ([, code], index) => {
+      await writeFile(`${folder}/${index}.ts`, code);
+      return { code, ...(await import(`${folder}/${index}.ts`)) };
+    }),
+  );
+}
+
+it("the chatAgent page's agents answer with their tool", async () => {
+  const mock = await LLMock.create();
+  onTestFinished(() => mock.stop());
+  mock.on({ toolResultContains: "shipped" }, { content: "It has shipped." });
+  mock.onMessage("Where", { toolCalls: [{ name: "lookup", arguments: '{"orderId":"A1"}' }] });
+  const openai = createOpenAI({ baseURL: `${mock.url}/v1`, apiKey: "test" });
+  vi.doMock("@ai-sdk/openai", () => ({ openai }));
+  onTestFinished(() => vi.doUnmock("@ai-sdk/openai"));
+
+  const examples = await examplesOf("docs/chat-agent.md");
+  expect(examples).toHaveLength(2);
+  for (const { agent } of examples) {
+    const { say } = await serveChat(agent);
+    expect((await say("Where is A1?")).text).toBe("It has shipped.");
+  }
+});
+
+it("the input page's example gives what its comments say", async () => {
+  const [{ code, input, warnings }] = await examplesOf("docs/input.md");
+  expect(code).toContain(`// input.state: ${JSON.stringify(input.state)}`);
+  expect(code).toContain(`// warnings: ${JSON.stringify(warnings)}`);
+});

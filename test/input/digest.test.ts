@@ -1,0 +1,65 @@
+import { createHash } from "node:crypto";
+import { parseInput } from "ag-ui-actors";
+import fc from "fast-check";
+import { expect, it } from "vitest";
+import { isParsedInput } from "../../src/input/parse.js";
+import { request, user } from "./support.js";
+
+const digestOf = (members) => parseInput(request(members)).digest;
+
+it("is the SHA-256 of JSON whose keys are ordered by UTF-8 length, then bytewise", () => {
+  const state = { "😀": 1, "\uffffa": 2, é: 3, zz: 4, b: 5, 10: 6, 9: 7, a: [2, 1] };
+  const { json, digest } = parseInput(request({ state }));
+  expect(json).toBe(
+    '{"runId":"r","state":{"9":7,"a":[2,1],"b":5,"10":6,"zz":4,"é":3,"\uffffa":2,"😀":1},' +
+      '"tools":[],"resume":[],"context":[],"messages":[],"threadId":"t","forwardedProps":{}}',
+  );
+  expect(digest).toBe(createHash("sha256").update(json).digest("hex"));
+});
+
+it("ignores dropped members and spelled-out defaults, and nothing else", () => {
+  expect(digestOf({ extra: 1, tools: [], state: {}, resume: null })).toBe(digestOf({}));
+  const changes = [
+    {},
+    { runId: "r2" },
+    { protocolVersion: "1.0" },
+    { forwardedProps: { a: null } },
+    { resume: [{ interruptId: "i", status: "resolved" }] },
+    { messages: [user("\ud800")] },
+    { messages: [user("\ud801")] },
+  ];
+  expect(new Set(changes.map(digestOf)).size).toBe(changes.length);
+});
+
+it("holds any JSON whole, whatever its key order and spacing", () => {
+  const reversed = (_key, value) =>
+    value && typeof value === "object" && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).reverse())
+      : value;
+  const property = fc.property(fc.jsonValue({ stringUnit: "binary", maxDepth: 5 }), (value) => {
+    const text = JSON.stringify(request({ state: [value] }));
+    const { json, digest } = parseInput(text);
+    expect(JSON.parse(json).state).toEqual(JSON.parse(text).state);
+    expect(parseInput(JSON.stringify(JSON.parse(text), reversed, 2)).digest).toBe(digest);
+    expect(parseInput(json).digest).toBe(digest);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+it("gives a frozen result that shares nothing with the caller's object", () => {
+  const source = request({ state: { list: [{ n: 1 }] }, extra: 1 });
+  const parsed = parseInput(source);
+  source.state.list[0].n = 2;
+  expect(source.extra).toBe(1);
+  expect(parsed.input.state.list[0].n).toBe(1);
+  expect(() => (parsed.input.state.list[0].n = 3)).toThrow(TypeError);
+  expect(() => parsed.input.messages.push(user(""))).toThrow(TypeError);
+  expect(() => (parsed.digest = "")).toThrow(TypeError);
+});
+
+it("takes no look-alike for a parsed input", () => {
+  const parsed = parseInput(request());
+  expect(isParsedInput(parsed)).toBe(true);
+  expect(isParsedInput(JSON.parse(JSON.stringify(parsed)))).toBe(false);
+  expect(isParsedInput(Object.create(parsed))).toBe(false);
+});
