@@ -151,13 +151,18 @@ export const contentSchema = z.object({
 
 const resultContent = protocolValue<string | ContentPart[]>("tool result content");
 
+/**
+ * How far a call has got. A write counts only if it raises the stage, so a late "not run" from a
+ * process that lost its run cannot hide an execution by another.
+ */
+export const callStage = { open: 0, notRun: 1, unknown: 2, resolved: 3 } as const;
+
 /** One tool call and its true result. */
 export const callRecordSchema = z.object({
   ...thread,
   toolCallId: z.string(),
   runId: z.string(),
-  /** 0 without a result, 1 while it is unknown, 2 once it is certain. Only a higher one replaces. */
-  stage: z.literal([0, 1, 2]),
+  stage: z.literal(Object.values(callStage)),
   updatedAt: epochMs,
   snapshot: toolSnapshot,
   /** Absent if the run's process died before storing them. */
@@ -192,5 +197,3 @@ export type ToolSnapshot = z.infer<typeof toolSnapshot>;
 export type Content = z.infer<typeof contentSchema>;
 export type CallRecord = z.infer<typeof callRecordSchema>;
 export type JournalEntry = z.infer<typeof journalEntrySchema>;
-
-export const callStage = { open: 0, unknown: 1, notRun: 2, resolved: 2 } as const;

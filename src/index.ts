@@ -12,7 +12,7 @@ export type { Batch } from "./delivery/batch.js";
 export type { EventStream, Sink } from "./delivery/stream.js";
 export * from "./errors.js";
 export type { Limits } from "./input/limits.js";
-export { parseInput, type ParsedInput } from "./input/parse.js";
+export { parseInput, type ParsedInput, type ParseOptions } from "./input/parse.js";
 export type * from "./runtime/api.js";
 export type { Clock } from "./runtime/clock.js";
 export { createRuntime } from "./runtime/create-runtime.js";
@@ -27,5 +27,11 @@ export type {
   ThreadRef,
   Turn,
 } from "./store/store.js";
-export type { CallRecord, JournalEntry, RunRecord, RunStatus } from "../schema/documents.js";
+export {
+  callStage,
+  type CallRecord,
+  type JournalEntry,
+  type RunRecord,
+  type RunStatus,
+} from "../schema/documents.js";
 export type { FailureCode, Refusal, RefusalCode } from "../schema/errors.js";

@@ -1,5 +1,5 @@
 import type { ContentPart, Message } from "@ag-ui/core";
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { AgentRun, Question } from "./agent.js";
 import type { RedactionPolicy } from "./redaction.js";
 
@@ -35,7 +35,7 @@ export interface ExecuteOptions<Context = unknown> extends CallInfo<Context> {
 export interface Tool<Args = unknown, Context = unknown> {
   description?: string;
   /** A zod schema, or any other Standard Schema. Arguments that fail it never reach the tool. */
-  inputSchema: StandardSchemaV1<unknown, Args> & Partial<StandardJSONSchemaV1<unknown, Args>>;
+  inputSchema: StandardSchemaV1<unknown, Args>;
   /** Whether a person has to approve the call first. */
   needsApproval?:
     | boolean

@@ -36,13 +36,10 @@ export async function toolSchema(name: string, schema: InputSchema): Promise<Too
   return result;
 }
 
-function pair(json: JsonObject, validate: Validate): ToolSchema {
-  const jsonSchema = { input: () => json, output: () => json };
-  return {
-    json,
-    standard: { "~standard": { version: 1, vendor: "ag-ui-actors", validate, jsonSchema } },
-  };
-}
+const pair = (json: JsonObject, validate: Validate): ToolSchema => ({
+  json,
+  standard: { "~standard": { version: 1, vendor: "ag-ui-actors", validate } },
+});
 
 function describe(schema: StandardSchemaV1): object {
   const options = { target: "draft-07" } as const;

@@ -90,7 +90,10 @@ function resultFor(
 
 export const isInstruction = ({ role }: Message) => role === "system" || role === "developer";
 
-const pointsElsewhere = (part: ContentPart) => part.type !== "text" && part.source.type !== "data";
+const pointsElsewhere = (part: ContentPart) =>
+  part.type !== "text" &&
+  part.source.type !== "data" &&
+  !(part.source.type === "url" && part.source.value.startsWith("data:"));
 
 /** Leaves out what would give the client a privilege, unless the host allows it. */
 export function withoutPrivileges(

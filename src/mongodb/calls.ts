@@ -1,5 +1,5 @@
 import type { Collection } from "mongodb";
-import { callRecordSchema, FORMAT, type CallRecord } from "../../schema/documents.js";
+import { callRecordSchema, callStage, FORMAT, type CallRecord } from "../../schema/documents.js";
 import type { CallDocument } from "../../schema/mongodb.js";
 import type { Store } from "../store/store.js";
 import { checkFormat, epochFilter, escapeId, parseRecord, unescapeId } from "./encoding.js";
@@ -46,7 +46,7 @@ export function callMethods(calls: Collection<CallDocument>, texts: Texts) {
     async listUnknownCalls(scope, { limit }) {
       if (limit === 0) return [];
       const found = calls.find(
-        { scope: escapeId(scope), stage: 1 },
+        { scope: escapeId(scope), stage: callStage.unknown },
         { hint: "unknown", sort: { updatedAt: 1 }, limit },
       );
       return Promise.all((await found.toArray()).map(callOf));

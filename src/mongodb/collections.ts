@@ -1,4 +1,5 @@
 import type { Collection, Db, Document, IndexDescription } from "mongodb";
+import { callStage } from "../../schema/documents.js";
 import type {
   CallDocument,
   ChunkDocument,
@@ -43,7 +44,7 @@ const indexes: Record<keyof Collections, IndexDescription[]> = {
   journal: [uniqueInThread("entry", { epoch: 1, runKey: 1, last: 1 })],
   calls: [
     uniqueInThread("call", { epoch: 1, toolCallId: 1 }),
-    partial("unknown", { scope: 1, updatedAt: 1 }, { stage: 1 }),
+    partial("unknown", { scope: 1, updatedAt: 1 }, { stage: callStage.unknown }),
   ],
   chunks: [uniqueInThread("chunk", { epoch: 1, holder: 1, digest: 1, index: 1 })],
 };

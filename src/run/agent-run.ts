@@ -91,7 +91,7 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
     subagent: (options, agent) => runSubagent(lane, input, options, agent),
     emit: guarded((event, options) => (intake ??= new Intake(lane)).take(event, options?.frontend)),
 
-    usage: (usage) => addUsage(run, usage),
+    usage: (usage) => addUsage(lane, usage),
     result: guarded((value) => {
       if (!lane.parentage) run.result = JSON.parse(run.measure(value ?? null)) ?? undefined;
     }),
@@ -127,20 +127,24 @@ async function runSubagent(
       ? [{ id: `${subagentRunId}:u`, role: "user", content: given }]
       : given;
 
-  void (async () => agent(agentRunOf(lane, { ...parentInput, messages, resume: [] })))().then(
-    () => lane.send({ type: "finish", awaiting: false }),
-    (error: unknown) => run.fail(error, lane),
-  );
+  const view = agentRunOf(lane, { ...parentInput, messages, resume: [] });
+  void lane.trace
+    .within(async () => agent(view))
+    .then(
+      () => lane.send({ type: "finish", awaiting: false }),
+      (error: unknown) => run.fail(error, lane),
+    );
   const code = await ended;
   if (code) throw new RunError(code);
   const last = run.publisher.transcript.get(lane.latest.text ?? "");
   return typeof last?.content === "string" ? last.content : "";
 }
 
-function addUsage(run: LiveRun, usage: TokenUsage): void {
+function addUsage({ run, trace }: Lane, usage: TokenUsage): void {
   if (!TokenUsageSchema.safeParse(usage).success) {
     return run.settings.logger.warn({}, "Token counts that are not whole numbers were dropped.");
   }
+  trace.usage(usage);
   const { inputTokens, outputTokens } = usage;
   const known = inputTokens !== undefined && outputTokens !== undefined;
   run.usage.push({ ...usage, totalTokens: known ? inputTokens + outputTokens : undefined });

@@ -14,6 +14,7 @@ import type { Extras } from "./text.js";
 
 /** What a call needs from its run. */
 export interface CallHost {
+  readonly inspected: boolean;
   /** Resolves once the store holds the claim; never, if the run is lost first. */
   claim(): Promise<void>;
   record(call: Call): void;
@@ -60,7 +61,9 @@ export class Call<Owner extends Speaker = Speaker> {
       this.result = origin.result;
     }
     const snapshot = "snapshot" in origin ? origin.snapshot : undefined;
-    const options = { input: context, snapshot, parent: speaker.actor, id: `tool ${this.id}` };
+    // A call can outlive its run, and XState warns of a child that ends after its parent.
+    const parent = host.inspected ? speaker.actor : undefined;
+    const options = { input: context, snapshot, parent, id: `tool ${this.id}` };
     this.#actor = actorOf(toolMachine, options, (effect) => this.#effects.push(effect)).start();
     this.#performEffects(undefined, extras);
   }

@@ -43,6 +43,10 @@ export class Calls implements CallHost {
     this.#run = run;
   }
 
+  get inspected(): boolean {
+    return this.#run.instance.inspect !== undefined;
+  }
+
   get all(): RunCall[] {
     return [...this.#active.values()];
   }
@@ -215,7 +219,9 @@ export class Calls implements CallHost {
   }
 
   toAnnounce(call: RunCall): void {
-    if (!this.#run.root.ended) this.#unannounced.add(call);
+    // Once its lane has closed, the client has had its one result. A later one is only stored.
+    const owner = call.speaker.owns(call) ? call.speaker : this.#run.root;
+    if (!owner.ended) this.#unannounced.add(call);
   }
 
   /** Publishes a call's result, once. */

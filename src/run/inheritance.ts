@@ -79,12 +79,18 @@ export class Inheritance {
 
   #continue(call: RunCall, unsettled: ToolSnapshot | undefined): void {
     const { calls, root } = this.#run;
-    const { resumption, placement } = this.#admitted;
+    const { resumption, placement, parsed } = this.#admitted;
     const restating = resumption.open.length > 0;
     const lacked = !this.#inInput.calls.has(call.id);
     const { value } = call.state;
 
+    // An input with none of the history says nothing of what its client holds. One with a part does.
+    const partial = placement.added.length < parsed.input.messages.length;
+    const cutOff = lacked && partial && this.shows(call.id) && call.executor === "server";
+    if (cutOff && !restating && root.working) call.restream(true);
+
     if (call.result) {
+      if (restating && lacked) return;
       calls.toAnnounce(call);
       const retryable = value === "unknown" && call.executor === "server" && !restating;
       if (retryable && this.#refusal(call) === undefined) this.retryable.add(call);

@@ -3,6 +3,7 @@ import type { Actor } from "xstate";
 import { runMachine, type Ending, type RunEffect, type RunEvent } from "../../machines/run.js";
 import type { TextContext } from "../../machines/text.js";
 import { RunError } from "../errors.js";
+import { AgentTrace, outcomeAttributes } from "../runtime/telemetry.js";
 import { actorOf } from "./actors.js";
 import type { RunCall } from "./calls.js";
 import type { LiveRun } from "./live-run.js";
@@ -20,6 +21,7 @@ export interface LaneHost {
 export interface Parentage {
   parent: Lane;
   subagentRunId: string;
+  name: string;
   /** A relayed subagent only labels events: its calls are the run's to settle. */
   relayed: boolean;
 }
@@ -28,6 +30,7 @@ export interface Parentage {
 export class Lane implements Speaker {
   readonly run: LiveRun;
   readonly actor: Actor<typeof runMachine>;
+  readonly trace: AgentTrace;
   readonly parentage: Parentage | undefined;
   /** These two mirror the machine, for checks that are made on every delta. */
   working = true;
@@ -54,6 +57,7 @@ export class Lane implements Speaker {
     this.#host = host;
     const { record, settings, instance } = run;
     const runId = parentage?.subagentRunId ?? record.runId;
+    this.trace = new AgentTrace(record, parentage?.name, parentage?.parent.trace);
     const input = { runId, timeoutMs: settings.runTimeoutMs };
     const options = parentage
       ? { input, id: `subagent ${runId}`, parent: parentage.parent.actor }
@@ -164,12 +168,14 @@ export class Lane implements Speaker {
         return this.#host.store();
       case "announce":
         if (this.parentage) this.parentage.parent.#children.delete(this);
+        this.#endTrace();
         return this.#host.announce();
       case "release":
         this.working = false;
         this.ended = true;
         for (const child of this.#children) child.send({ type: "abandon" });
         this.#abortWork();
+        this.#endTrace();
         return this.#host.release();
     }
   }
@@ -193,6 +199,10 @@ export class Lane implements Speaker {
     this.ended = true;
     if (!completed || inFlight) this.#abortWork();
     this.actor.send({ type: "closed" });
+  }
+
+  #endTrace(): void {
+    this.trace.end(outcomeAttributes(this.actor.getSnapshot().value as string, this.ending));
   }
 
   #abortWork(): void {

@@ -10,6 +10,7 @@ import type { Instance } from "../runtime/instance.js";
 import { loggable } from "../runtime/logger.js";
 import type { Resumption } from "../runtime/resume.js";
 import type { Settings } from "../runtime/settings.js";
+import { outcomeAttributes } from "../runtime/telemetry.js";
 import { agentRunOf } from "./agent-run.js";
 import { Calls } from "./calls.js";
 import { Inheritance } from "./inheritance.js";
@@ -86,6 +87,7 @@ export class LiveRun {
     const { record, placement, resumption } = this.admitted;
     const { threadId, runId } = record;
     this.instance.live.set(record.key, this);
+    this.instance.meters.live.add(1);
     const storedInput = JSON.stringify({ threadId, runId, messages: placement.added });
     this.publisher.publishJson(startedWithInput(record, storedInput));
     try {
@@ -95,7 +97,8 @@ export class LiveRun {
     }
     try {
       const restating = resumption.open.length > 0;
-      if (!restating && this.root.working) await agent(agentRunOf(this.root));
+      const { root } = this;
+      if (!restating && root.working) await root.trace.within(() => agent(agentRunOf(root)));
       this.root.send({ type: "finish", awaiting: restating || this.interrupts.raised.length > 0 });
     } catch (error) {
       this.fail(error);
@@ -228,10 +231,15 @@ export class LiveRun {
   }
 
   #finish(ended: RunRecord | Error): void {
-    this.instance.live.delete(this.record.key);
+    const { live, meters } = this.instance;
+    live.delete(this.record.key);
+    meters.live.add(-1);
     this.state.release();
     if (ended instanceof Error) this.feed.abandon();
-    else this.feed.end(JSON.stringify(terminalEvent(ended)));
+    else {
+      meters.outcomes.add(1, outcomeAttributes(ended.status, this.root.ending));
+      this.feed.end(JSON.stringify(terminalEvent(ended)));
+    }
     this.#resolveEnded(ended);
   }
 

@@ -1,4 +1,4 @@
-import type { AGUIEvent, Message } from "@ag-ui/core";
+import { EventType, type AGUIEvent, type Message } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { Feed } from "../delivery/feed.js";
 import { JournalCursor, type JournalWriter } from "../delivery/journal.js";
@@ -9,6 +9,12 @@ import type { Instance } from "../runtime/instance.js";
 /** A UTF-16 unit takes at most three bytes, so most texts need not be measured. */
 export const exceeds = (text: string, maxBytes: number): boolean =>
   text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes;
+
+const TOKENS = new Set([
+  EventType.TEXT_MESSAGE_CONTENT,
+  EventType.REASONING_MESSAGE_CONTENT,
+  EventType.TOOL_CALL_START,
+]);
 
 interface Faults {
   /** An event could not be published. */
@@ -25,6 +31,7 @@ export class Publisher {
   readonly #maxBytes: number;
   readonly #faults: Faults;
   #muted = false;
+  #onFirstToken: (() => void) | undefined;
 
   constructor(instance: Instance, run: RunRecord, history: readonly Message[], faults: Faults) {
     this.feed = new Feed(run);
@@ -33,6 +40,11 @@ export class Publisher {
     this.#cursor = new JournalCursor(this.feed, (error) => faults.onStoreFailure(error));
     this.#maxBytes = instance.limits.valueBytes;
     this.#faults = faults;
+    const startedAt = performance.now();
+    this.#onFirstToken = () => {
+      this.#onFirstToken = undefined;
+      instance.meters.firstToken.record((performance.now() - startedAt) / 1000);
+    };
   }
 
   /** Never throws, since machines call it in mid-transition. */
@@ -43,6 +55,7 @@ export class Publisher {
       if (exceeds(json, this.#maxBytes)) throw new RunError("value_too_large");
       this.transcript.apply(event);
       this.publishJson(json);
+      if (this.#onFirstToken && TOKENS.has(event.type)) this.#onFirstToken();
     } catch (error) {
       // Later events might depend on this one. `RUN_ERROR` needs none of them.
       this.mute();

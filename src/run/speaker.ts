@@ -1,9 +1,11 @@
 import type { AGUIEvent } from "@ag-ui/core";
 import type { AnyActorRef } from "xstate";
+import type { AgentTrace } from "../runtime/telemetry.js";
 
 /** The run or subagent that a text, step or call belongs to. */
 export interface Speaker {
   readonly actor: AnyActorRef;
+  readonly trace: AgentTrace;
   /** Publishes an event under this speaker's name. */
   publish(event: AGUIEvent): void;
 }

@@ -12,13 +12,17 @@ export class Steps {
 
   constructor(speaker: Speaker, name?: string) {
     const options = { input: { name }, parent: speaker.actor, id: name ? `step ${name}` : "step" };
-    this.#actor = actorOf(stepMachine, options, ({ type, stepName }) =>
-      speaker.publish(
-        type === "start"
-          ? { type: EventType.STEP_STARTED, stepName, ...this.#extras }
-          : { type: EventType.STEP_FINISHED, stepName, ...this.#extras },
-      ),
-    ).start();
+    let endSpan: (() => void) | undefined;
+    this.#actor = actorOf(stepMachine, options, ({ type, stepName }) => {
+      if (type === "end") {
+        endSpan?.();
+        return speaker.publish({ type: EventType.STEP_FINISHED, stepName, ...this.#extras });
+      }
+      const isCompletion = this.#actor.getSnapshot().matches({ open: "completion" });
+      const kind = name === undefined ? "completion" : { relayed: name };
+      endSpan = isCompletion ? speaker.trace.step(kind) : undefined;
+      speaker.publish({ type: EventType.STEP_STARTED, stepName, ...this.#extras });
+    }).start();
   }
 
   send(type: StepEvent["type"], extras?: Extras): void {

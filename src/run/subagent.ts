@@ -13,7 +13,7 @@ export class Subagent {
   extras: (Extras & { result?: unknown; outcome?: object }) | undefined;
 
   constructor(parent: Lane, started: Omit<SubagentStartedEvent, "type">, relayed: boolean) {
-    const { subagentRunId } = started;
+    const { subagentRunId, name } = started;
     let resolve: (code: FailureCode | undefined) => void;
     this.ended = new Promise((settle) => (resolve = settle));
     const host = {
@@ -22,7 +22,7 @@ export class Subagent {
       announce: () => resolve(this.#announce(subagentRunId)),
       release: () => resolve("run_cancelled"),
     };
-    this.lane = new Lane(parent.run, host, { parent, subagentRunId, relayed });
+    this.lane = new Lane(parent.run, host, { parent, subagentRunId, name, relayed });
     const parentSubagentRunId = parent.parentage?.subagentRunId;
     this.lane.publish({ type: EventType.SUBAGENT_STARTED, ...started, parentSubagentRunId });
   }

@@ -118,7 +118,7 @@ async function execute({ call, tool, args, answer }: Job, view: AgentRun): Promi
 
   let output: unknown;
   try {
-    output = await tool.execute(args, options);
+    output = await call.speaker.trace.tool(call, () => tool.execute(args, options));
   } catch (error) {
     // An aborted request may still have taken effect. Only the tool itself can say otherwise.
     if (signal.aborted && !(error instanceof ToolError)) return;

@@ -85,6 +85,8 @@ export interface RunReport extends RunId {
   interrupts: (Interrupt & {
     status: "pending" | "approved" | "denied" | "cancelled" | "expired";
   })[];
+  /** Calls that had no result when the record was last written. An "executing" one is claimed. */
+  calls: { toolCallId: string; name: string; status: string }[];
   pendingToolCallIds?: string[];
   unknownToolCallIds?: string[];
   usage?: TokenUsage[];

@@ -27,6 +27,7 @@ import { recoverRun } from "./recovery.js";
 import { currentReport } from "./report.js";
 import { liveStream, replayStream } from "./run-stream.js";
 import { runtimeSettings, settingsForRun, type Settings } from "./settings.js";
+import { createMeters } from "./telemetry.js";
 import { threadStream } from "./thread-stream.js";
 import { startUpkeep } from "./upkeep.js";
 
@@ -51,6 +52,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     id: randomUUID(),
     store,
     journal: new JournalWriter(store),
+    meters: createMeters(),
     settings,
     limits,
     leaseMs,

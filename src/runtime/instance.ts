@@ -4,6 +4,7 @@ import type { Limits } from "../input/limits.js";
 import type { LiveRun } from "../run/live-run.js";
 import type { Store } from "../store/store.js";
 import type { Settings } from "./settings.js";
+import type { Meters } from "./telemetry.js";
 
 /** What the parts of one runtime share. */
 export interface Instance {
@@ -11,6 +12,7 @@ export interface Instance {
   readonly id: string;
   readonly store: Store;
   readonly journal: JournalWriter;
+  readonly meters: Meters;
   readonly settings: Settings;
   readonly limits: Readonly<Limits>;
   readonly leaseMs: number;

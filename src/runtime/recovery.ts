@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { AGUIEvent } from "@ag-ui/core";
-import { EventType } from "@ag-ui/core";
+import { EventType, type AGUIEvent } from "@ag-ui/core";
 import { runMachine } from "../../machines/run.js";
 import { toolMachine } from "../../machines/tool.js";
 import { callStage, type RunRecord } from "../../schema/documents.js";
@@ -10,6 +9,7 @@ import { advance } from "../run/actors.js";
 import { endedRecord } from "../run/record.js";
 import { callRecord, resultEvent, resultMessageId, resultTexts } from "../run/results.js";
 import type { Instance } from "./instance.js";
+import { outcomeAttributes } from "./telemetry.js";
 
 /**
  * Fails a live run as `worker_lost`. The save is under the revision that was read, so it loses to
@@ -62,6 +62,8 @@ export async function recoverRun(instance: Instance, run: RunRecord): Promise<Ru
   const { threadId, runId } = run;
   const fields = { threadId, runId, code: failure.code, unknownToolCallIds: unknownIds };
   settings.logger.error(fields, "A run lost its process and was recovered");
+  instance.meters.recoveries.add(1);
+  instance.meters.outcomes.add(1, outcomeAttributes(saved.status, saved.snapshot.context.ending));
   instance.live.get(run.key)?.fenced();
   return saved;
 }

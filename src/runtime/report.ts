@@ -44,6 +44,11 @@ export function reportOf(run: RunRecord, interrupts = run.interrupts): RunReport
       ...interrupt,
       status: snapshot.value,
     })),
+    calls: run.calls.map(({ value, context: { toolCallId, name } }) => ({
+      toolCallId,
+      name,
+      status: typeof value === "string" ? value : "executing",
+    })),
     ...run.outcome,
     createdAt: isoTime(run.createdAt),
     updatedAt: isoTime(run.updatedAt),

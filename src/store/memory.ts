@@ -1,4 +1,5 @@
 import {
+  callStage,
   FORMAT,
   type CallRecord,
   type JournalEntry,
@@ -210,7 +211,9 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
     async listUnknownCalls(scope, { limit }) {
       return threads
         .inScope(scope)
-        .flatMap(({ calls }) => [...(calls?.values() ?? [])].filter(({ stage }) => stage === 1))
+        .flatMap(({ calls }) =>
+          [...(calls?.values() ?? [])].filter(({ stage }) => stage === callStage.unknown),
+        )
         .sort((a, b) => a.updatedAt - b.updatedAt)
         .slice(0, limit)
         .map(callOf);

@@ -91,7 +91,7 @@ export interface Store {
 
   listCallIds(thread: ThreadRef): Promise<string[]>;
 
-  /** The scope's calls at stage 1, oldest first. */
+  /** The scope's calls at `callStage.unknown`, oldest first. */
   listUnknownCalls(scope: string, query: { limit: number }): Promise<CallRecord[]>;
 
   /** Restarts these runs' leases, on the store's clock. Returns the keys of those no longer live. */

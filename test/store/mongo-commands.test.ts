@@ -91,7 +91,7 @@ test("no query's work grows with the collection or the scope", async () => {
   await store.admit(runAfter(first), long);
   await store.save(moved(run, "started"));
   await store.append([entryOf(run, 1, 1)]);
-  await store.putCalls([callOf(run, "call", { stage: 1 })]);
+  await store.putCalls([callOf(run, "call", { stage: 2 })]);
   await store.requestCancel(run, "stop");
   await store.renew([run, first]);
   for (const filter of [{}, { runId: "none" }, { status: "failed" }, { interruptId: "none" }]) {

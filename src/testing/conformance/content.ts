@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { callStage } from "../../../schema/documents.js";
 import {
   admitted,
   callOf,
@@ -61,7 +62,11 @@ export const calls: Checks = {
   async "finds a thread's calls by id, and lists their ids"(store) {
     const run = await admitted(store);
     const other = await admitted(store);
-    const call = callOf(run, "a", { stage: 2, arguments: "{}", result: { content: "done" } });
+    const call = callOf(run, "a", {
+      stage: callStage.resolved,
+      arguments: "{}",
+      result: { content: "done" },
+    });
     await store.putCalls([call, callOf(run, "b"), callOf(other, "a"), callOf(other, "c")]);
     await store.putCalls([]);
     assert.deepEqual(await store.findCalls(run, ["a", "a", "c"]), [call]);
@@ -98,11 +103,17 @@ export const calls: Checks = {
     const [a, b] = [await admitted(store), await admitted(store)];
     const foreign = await admitted(store, firstRun({ scope: "another" }));
     const unknown = [b, a, b].map((run, index) =>
-      callOf(run, `u${index}`, { stage: 1, updatedAt: index }),
+      callOf(run, `u${index}`, { stage: callStage.unknown, updatedAt: index }),
     );
-    await store.putCalls([...unknown.toReversed(), callOf(foreign, "foreign", { stage: 1 })]);
-    await store.putCalls([callOf(a, "open"), callOf(a, "settled", { stage: 1 })]);
-    await store.putCalls([callOf(a, "settled", { stage: 2 })]);
+    await store.putCalls([
+      ...unknown.toReversed(),
+      callOf(foreign, "foreign", { stage: callStage.unknown }),
+    ]);
+    await store.putCalls([
+      callOf(a, "open", { stage: callStage.notRun }),
+      callOf(a, "settled", { stage: callStage.unknown }),
+    ]);
+    await store.putCalls([callOf(a, "settled", { stage: callStage.resolved })]);
     assert.deepEqual(await store.listUnknownCalls("scope", { limit: 9 }), unknown);
     assert.deepEqual(await store.listUnknownCalls("scope", { limit: 2 }), unknown.slice(0, 2));
   },

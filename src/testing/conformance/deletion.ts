@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { callStage } from "../../../schema/documents.js";
 import { NotFoundError } from "../../errors.js";
 import type { Store } from "../../store/store.js";
 import {
@@ -19,7 +20,7 @@ async function usedThread(store: Store, run = firstRun()) {
   const first = await ended(store, run);
   const latest = await ended(store, runAfter(first));
   await store.append([entryOf(first, 1, 1), entryOf(latest, 1, 1)]);
-  await store.putCalls([callOf(first, "call", { stage: 1 })]);
+  await store.putCalls([callOf(first, "call", { stage: callStage.unknown })]);
   return { first, latest };
 }
 

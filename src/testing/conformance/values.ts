@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
+import { callStage } from "../../../schema/documents.js";
 import type { Store } from "../../store/store.js";
 import {
   admitted,
@@ -25,7 +26,7 @@ const awkward = [
 async function assertRoundTrip(store: Store, value: unknown, text: string, output: string) {
   const run = await admitted(store, firstRun(), text);
   const change = moved(run, "succeeded", { outcome: { result: value } });
-  const call = callOf(run, "call", { stage: 2, arguments: text, memo: value });
+  const call = callOf(run, "call", { stage: callStage.resolved, arguments: text, memo: value });
   const entries = [entryOf(run, 1, 1, text), entryOf(run, 2, 2)];
   await Promise.all([store.save(change, output), store.putCalls([call]), store.append(entries)]);
 
@@ -89,7 +90,7 @@ export const values: Checks = {
   async "shows and changes nothing across scopes"(store) {
     const run = await admitted(store);
     await store.append([entryOf(run, 1, 1)]);
-    await store.putCalls([callOf(run, "call", { stage: 1 })]);
+    await store.putCalls([callOf(run, "call", { stage: callStage.unknown })]);
 
     const foreign = { ...run, scope: "another" };
     assert.equal(await store.find(foreign, { runId: run.runId }), undefined);

@@ -1,0 +1,170 @@
+import { readdirSync, readFileSync } from "node:fs";
+import {
+  interruptMachine,
+  runMachine,
+  stepMachine,
+  textMachine,
+  toolMachine,
+} from "ag-ui-actors/machines";
+import { expect, test } from "vitest";
+import { createActor, SimulatedClock } from "xstate";
+import { getSimplePaths } from "xstate/graph";
+
+const events = (...types) => types.map((type) => (typeof type === "string" ? { type } : type));
+
+/** Every simple path, replayed on a real actor: what it emitted, and the states that it visited. */
+function walk(machine, input, sent) {
+  const serializeState = ({ value, context }) => JSON.stringify([value, context.ending]);
+  return getSimplePaths(machine, { input, events: sent, serializeState } as any).map((path) => {
+    const actor = createActor(machine, { input, clock: new SimulatedClock() });
+    const log: string[] = [];
+    actor.on("*", ({ type }) => log.push(`!${type}`));
+    actor.start();
+    for (const { event } of path.steps.slice(1)) {
+      log.push(event.type);
+      actor.send(event);
+    }
+    return { log, snapshot: actor.getSnapshot() };
+  });
+}
+
+const count = (log, entry) => log.filter((item) => item === entry).length;
+
+function leavesOf(node): string[] {
+  const children = Object.values(node.states);
+  return children.length === 0 ? [node.path.join(".")] : children.flatMap(leavesOf);
+}
+
+function expectAllReached(machine, paths, except: string[] = []) {
+  const missed = leavesOf(machine.root).filter(
+    (leaf) => !paths.some(({ snapshot }) => snapshot.matches(leaf)),
+  );
+  expect(missed).toEqual(except);
+}
+
+test("a run closes, then stores, then announces one outcome on every path", () => {
+  const paths = walk(
+    runMachine,
+    { runId: "r", timeoutMs: 1000 },
+    events(
+      "start",
+      { type: "finish", awaiting: false },
+      { type: "finish", awaiting: true },
+      { type: "cancel", reason: "requested" },
+      { type: "fail", code: "internal_error" },
+      "closed",
+      "stored",
+      "abandon",
+    ),
+  );
+  expectAllReached(runMachine, paths);
+  const outcomes = {
+    finish: ["succeeded", "interrupted"],
+    cancel: ["cancelled"],
+    fail: ["failed"],
+  };
+  for (const { log, snapshot } of paths) {
+    if (snapshot.status !== "done" || snapshot.value === "abandoned") {
+      expect(log).not.toContain("!announce");
+      continue;
+    }
+    expect(log.slice(-5)).toEqual(["!close", "closed", "!store", "stored", "!announce"]);
+    expect(outcomes[log.at(-6)!] ?? ["cancelled"]).toContain(snapshot.value);
+  }
+});
+
+test("steps alternate between start and end on every path", () => {
+  const paths = walk(stepMachine, {}, events("completion", "tool", "close"));
+  expectAllReached(stepMachine, paths);
+  for (const { log } of paths) {
+    expect(log.filter((entry) => entry[0] === "!").join("")).toMatch(/^(!start!end)*(!start)?$/);
+  }
+});
+
+test("a text starts at its first content, and ends only if it started", () => {
+  const sent = events(
+    { type: "delta", empty: true },
+    { type: "delta", empty: false },
+    "open",
+    "close",
+  );
+  const input = { messageId: "m", kind: "text" } as const;
+  const paths = walk(textMachine, input, sent);
+  expectAllReached(textMachine, paths);
+  for (const { log, snapshot } of paths.filter(({ snapshot }) => snapshot.value === "closed")) {
+    expect([count(log, "!end"), snapshot.status]).toEqual([count(log, "!start"), "done"]);
+  }
+  expect(
+    createActor(textMachine, { input }).getSnapshot().can({ type: "delta", empty: true }),
+  ).toBe(false);
+});
+
+const toolEvents = (idempotent) =>
+  events(
+    ..."endArguments requireApproval approve deny execute claimed resolve throw reject".split(" "),
+    ..."delegate stop pause fail lose".split(" "),
+    { type: "retry", idempotent },
+  );
+const toolPaths = (executor, idempotent) =>
+  walk(toolMachine, { toolCallId: "c", name: "refund", executor }, toolEvents(idempotent));
+
+test("a call runs at most once, after its claim, and after approval if it asked for one", () => {
+  const paths = toolPaths("server", false);
+  expectAllReached(toolMachine, paths, ["executing.reclaiming", "relayed", "delegated"]);
+  for (const { log, snapshot } of paths) {
+    expect(count(log, "!run")).toBeLessThanOrEqual(1);
+    if (snapshot.hasTag("settled")) expect(log.at(-1)).toBe("!record");
+    if (!log.includes("!run")) continue;
+    const before = log.slice(0, log.indexOf("!run"));
+    expect(before.slice(-2)).toEqual(["!claim", "claimed"]);
+    expect(before.includes("approve")).toBe(before.includes("requireApproval"));
+    expect(snapshot.value).not.toBe("denied");
+  }
+});
+
+test("only an idempotent call leaves unknown by running again", () => {
+  const again = toolPaths("server", true).filter(({ snapshot }) =>
+    snapshot.matches("executing.reclaiming"),
+  );
+  expect(again.length).toBeGreaterThan(0);
+  for (const { log } of again) expect(log.slice(-3)).toEqual(["!record", "retry", "!claim"]);
+});
+
+test.for(["client", "relay"])("a call that the %s answers never runs here", (executor) => {
+  const paths = toolPaths(executor, false);
+  expect(paths.some(({ snapshot }) => snapshot.value === "delegated")).toBe(true);
+  for (const { log } of paths) expect(log).not.toContain("!run");
+});
+
+test("an interrupt takes one decision, and afterwards only what agrees with it", () => {
+  const sent = events(
+    { type: "approve", now: 0, answerDigest: "a" },
+    { type: "approve", now: 0, answerDigest: "b" },
+    { type: "approve", now: 10, answerDigest: "late" },
+    "deny",
+    "cancel",
+    { type: "tick", now: 9 },
+    { type: "tick", now: 10 },
+  );
+  const paths = walk(interruptMachine, { interruptId: "i", expiresAt: 10 }, sent);
+  expectAllReached(interruptMachine, paths);
+  for (const { log, snapshot } of paths.filter(({ snapshot }) => snapshot.value !== "pending")) {
+    expect(log).toHaveLength(1);
+    const accepted = sent.filter((event) => snapshot.can(event)).map(({ type }) => type);
+    expect(accepted).toEqual(
+      snapshot.value === "approved" ? ["approve", "cancel"] : ["deny", "cancel"],
+    );
+    expect(snapshot.context.answerDigest).not.toBe("late");
+  }
+});
+
+test("machine files import values only from xstate and each other, so that they open in Stately", () => {
+  const folder = new URL("../../machines/", import.meta.url);
+  const sources = readdirSync(folder).map((name) => readFileSync(new URL(name, folder), "utf8"));
+  const imported = sources.flatMap((source) => [
+    ...source.matchAll(/^import (?!type)[^;]*"(.+)";/gm),
+  ]);
+  expect(
+    new Set(imported.map(([, from]) => from).filter((from) => !from!.startsWith("./"))),
+  ).toEqual(new Set(["xstate"]));
+});

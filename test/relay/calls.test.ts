@@ -1,0 +1,110 @@
+import { expect, test } from "vitest";
+import { ofType } from "../support/app.js";
+import { call, finished, relaying, result } from "./support.js";
+
+const results = ({ messages }) =>
+  messages.filter(({ role }) => role === "tool").map(({ content }) => content);
+const interrupt = {
+  id: "i1",
+  reason: "tool_call",
+  toolCallId: "c",
+  responseSchema: { type: "boolean" },
+};
+const paused = [...call("c", "pay"), finished({ type: "interrupt", interrupts: [interrupt] })];
+
+test("a relayed agent's results are redacted for clients and restored for it", async () => {
+  const app = await relaying([
+    [...call("c"), result("c", "secret"), finished()],
+    [...call("c"), result("c", "another"), finished()],
+    [finished()],
+  ]);
+  const page = app.client();
+  for (const text of ["One", "Two", "Three"]) await page.say(text);
+  expect(results(page.agent)).toEqual(["[redacted]", "[redacted]"]);
+  expect(results(app.inputs[2])).toEqual(["secret", "another"]);
+});
+
+test("a message snapshot is redacted too, and keeps what the agent was not shown", async () => {
+  const unstreamed = {
+    id: "a2",
+    role: "assistant",
+    toolCalls: [{ id: "d", type: "function", function: { name: "search", arguments: "{}" } }],
+  };
+  const snapshot = ({ messages }) => [
+    {
+      type: "MESSAGES_SNAPSHOT",
+      messages: [
+        ...messages,
+        { id: "r", role: "reasoning", content: "secret" },
+        unstreamed,
+        { id: "t2", role: "tool", toolCallId: "d", content: "secret too", error: "secret" },
+      ],
+    },
+    finished(),
+  ];
+  const app = await relaying([
+    [...call("c"), result("c", "secret"), finished()],
+    snapshot,
+    [finished()],
+  ]);
+  const page = app.client({ initialMessages: [{ id: "s", role: "system", content: "Mine" }] });
+  await page.say("One");
+  expect(JSON.stringify(await page.say("Two"))).not.toContain("secret");
+  expect(page.agent.messages[0]!.id).toBe("s");
+  expect((await app.reload()).messages.map(({ id }) => id)).toEqual(
+    page.agent.messages.map(({ id }) => id),
+  );
+  await page.say("Three");
+  expect(results(app.inputs[2])).toEqual(["secret", "secret too"]);
+});
+
+test("an answer to its interrupt is checked against the schema and passed on once", async () => {
+  const app = await relaying([
+    paused,
+    [...call("c", "pay"), result("c", "paid"), new Error("down")],
+    [finished()],
+  ]);
+  const page = app.client();
+  expect((await page.say("Pay")).at(-1).outcome.interrupts).toEqual([interrupt]);
+  await expect(page.answer({ payload: "yes" })).rejects.toMatchObject({ status: 409 });
+  page.agent.addMessage({ id: "decision", role: "tool", toolCallId: "c", content: "true" });
+
+  expect(ofType(await page.answer({ payload: true }), "TOOL_CALL_RESULT")).toMatchObject([
+    { messageId: "decision" },
+  ]);
+  await page.answer({ payload: true });
+  expect(app.inputs.map(({ resume }) => resume.length)).toEqual([0, 1, 0]);
+  expect(app.inputs.map(results)).toEqual([[], [], ["paid"]]);
+});
+
+test("it can raise an id again that was just answered", async () => {
+  const app = await relaying([paused, paused, [result("c", "paid"), finished()]]);
+  const page = app.client();
+  await page.say("Pay");
+  expect((await page.answer({ payload: true })).at(-1).outcome.interrupts).toEqual([interrupt]);
+  await page.answer({ payload: false });
+  expect(app.inputs[2].resume).toMatchObject([{ payload: false }]);
+});
+
+test("a call that it leaves unanswered at a failure is unknown", async () => {
+  const app = await relaying([[...call("c", "pay"), new Error("down")]]);
+  await app.client().say("Pay");
+  expect(await app.runtime.listUnknownCalls({ scope: "ada" })).toMatchObject([
+    { toolCallId: "c", name: "pay" },
+  ]);
+});
+
+test.for([true, false])(
+  "with frontendTools %s, the client's tools are passed on accordingly",
+  async (frontendTools) => {
+    const app = await relaying([[...call("c", "pick"), finished()], [finished()]], {
+      relay: { frontendTools },
+    });
+    const page = app.client();
+    await page.say("Pick", { tools: [{ name: "pick", description: "Pick" }] });
+    expect(app.inputs[0].tools).toHaveLength(frontendTools ? 1 : 0);
+    page.agent.addMessage({ id: "m", role: "tool", toolCallId: "c", content: "Blue" });
+    await page.run();
+    expect(results(app.inputs[1])).toEqual(["Blue"]);
+  },
+);
