@@ -1,0 +1,34 @@
+import { afterAll } from "vitest";
+import { freshDb, mongoUri } from "../../support/mongo.js";
+import { bundle, startApp } from "./processes.js";
+import { world } from "./thread.js";
+
+const built = await bundle(new URL("app.ts", import.meta.url));
+const apps = [];
+
+afterAll(async () => {
+  await Promise.all(apps.map((app) => app.kill()));
+  built.remove();
+});
+
+/** An app process that lasts no longer than the file's tests. */
+export function spawnApp() {
+  const app = startApp(built.file, world);
+  apps.push(app);
+  return app;
+}
+
+/** An empty database, and the options that put an instance on it. No lease lapses by accident. */
+export function deployment() {
+  const db = freshDb();
+  return { db, options: { uri: mongoUri(), database: db.databaseName, leaseMs: 60_000 } };
+}
+
+/** How many documents of a thread there are, in all collections. */
+export async function documentsOf(db, { id }) {
+  const collections = await db.collections();
+  const counts = await Promise.all(
+    collections.map((each) => each.countDocuments({ threadId: id })),
+  );
+  return counts.reduce((sum, count) => sum + count);
+}

@@ -1,0 +1,167 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
+import {
+  createRuntime,
+  defineTool,
+  redactNone,
+  type JournalEntry,
+  type Logger,
+  type Runtime,
+  type RuntimeOptions,
+  type Store,
+} from "ag-ui-actors";
+import { chatAgent } from "ag-ui-actors/ai-sdk";
+import { mongoStore } from "ag-ui-actors/mongodb";
+import { nodeHandler } from "ag-ui-actors/node";
+import { scriptedModel, type ScriptedPart } from "ag-ui-actors/testing";
+import { attachWebSocket } from "ag-ui-actors/ws";
+import { MongoClient, type Db } from "mongodb";
+import { z } from "zod";
+import { connect, type Remote } from "./channel.js";
+
+/** A part of the model's answer, in a form that can cross to another process. */
+export type Part =
+  | string
+  | { tool: string; id: string; args: { orderId: string } }
+  | { status: number }
+  | { point: string }
+  | { waitMs: number }
+  | { text: string; times: number };
+
+export interface Effect {
+  tool: string;
+  orderId: string;
+  toolCallId: string;
+  idempotencyKey: string;
+}
+
+/** What lies outside an app process, and so outlives it: the model, the payments and the log. */
+export interface World {
+  answer(threadId: string, runId: string, prompt: LanguageModelV4Prompt): Part[];
+  execute(threadId: string, effect: Effect): unknown;
+  /** The app goes on from a named point once this resolves. */
+  pass(threadId: string, point: string): unknown;
+  log(threadId: string | undefined, message: string): void;
+}
+
+export type InstanceOptions = Pick<RuntimeOptions, "leaseMs" | "retentionMs" | "limits"> & {
+  uri: string;
+  database: string;
+  heartbeatMs?: number;
+};
+
+function agentOf(world: Remote<World>) {
+  const tool = (name: string, flags: { needsApproval?: true; idempotent?: true }) =>
+    defineTool({
+      ...flags,
+      inputSchema: z.object({ orderId: z.string() }),
+      execute: ({ orderId }, { run, toolCallId, idempotencyKey }) =>
+        world.execute(run.input.threadId, { tool: name, orderId, toolCallId, idempotencyKey }),
+    });
+  const tools = {
+    lookup: tool("lookup", {}),
+    refund: tool("refund", { needsApproval: true }),
+    reserve: tool("reserve", { needsApproval: true, idempotent: true }),
+  };
+
+  return chatAgent(({ input: { threadId, runId } }) => {
+    function expand(part: Part): ScriptedPart | ScriptedPart[] {
+      if (typeof part === "string") return part;
+      if ("point" in part) return () => world.pass(threadId, part.point);
+      if ("waitMs" in part) return () => sleep(part.waitMs);
+      return "times" in part ? Array<string>(part.times).fill(part.text) : part;
+    }
+    const model = scriptedModel(async ({ prompt, abortSignal }) => {
+      abortSignal?.addEventListener("abort", () => void world.pass(threadId, "aborted"));
+      return (await world.answer(threadId, runId, prompt)).flatMap(expand);
+    });
+    return { model, tools };
+  });
+}
+
+/** Puts a point before and after each write that moves a run or a call on. */
+function withPoints(store: Store, world: Remote<World>): Store {
+  async function around<Value>(threadId: string, step: string, write: () => Promise<Value>) {
+    await world.pass(threadId, `before ${step}`);
+    const value = await write();
+    await world.pass(threadId, `after ${step}`);
+    return value;
+  }
+  return {
+    ...store,
+    admit: (run, input) => around(run.threadId, "admission", () => store.admit(run, input)),
+    save: (run, output) =>
+      around(run.threadId, run.status === "started" ? "claim" : "outcome", () =>
+        store.save(run, output),
+      ),
+    async append(entries) {
+      const add = (entry: JournalEntry) =>
+        around(entry.threadId, "journal", () => store.append([entry]));
+      await Promise.all(entries.map(add));
+    },
+    putCalls: (calls) =>
+      calls[0]?.result
+        ? around(calls[0].threadId, "result", () => store.putCalls(calls))
+        : store.putCalls(calls),
+  };
+}
+
+/** Makes this process serve instances, each a runtime with its own port and database client. */
+export function host(adapt = (db: Db) => db) {
+  const instances = new Map<string, { runtime: Runtime; stop(): Promise<void> }>();
+
+  const methods = {
+    async serve({ uri, database, heartbeatMs, ...options }: InstanceOptions): Promise<string> {
+      const client = new MongoClient(uri);
+      const store = withPoints(await mongoStore(adapt(client.db(database))), world);
+      const log: Logger["warn"] = ({ threadId, err }, message) =>
+        void world.log(threadId, err ? `${message}: ${err.message}` : message);
+      const logger = { warn: log, error: log };
+      const runtime = createRuntime({ store, agent, logger, redact: redactNone, ...options });
+      const transport = { scope: () => "ada", heartbeatMs };
+      const server = createServer(nodeHandler(runtime, transport));
+      const sockets = attachWebSocket(server, runtime, transport);
+      await once(server.listen(0, "127.0.0.1"), "listening");
+
+      const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+      async function stop() {
+        await runtime.close({ drainMs: 0 });
+        await sockets.close();
+        server.close().closeAllConnections();
+        await client.close();
+      }
+      instances.set(url, { runtime, stop });
+      return url;
+    },
+
+    /** Calls a runtime method, as the host's own code would. */
+    call(url: string, method: keyof Runtime, args: unknown[]): unknown {
+      const { runtime } = instances.get(url)!;
+      return Reflect.apply(runtime[method] as () => unknown, runtime, args);
+    },
+
+    async stop(url: string) {
+      await instances.get(url)!.stop();
+      instances.delete(url);
+    },
+
+    async usage() {
+      gc!();
+      // Buffers are freed after the collection that finds them.
+      await sleep(10);
+      gc!();
+      const { heapUsed, external } = process.memoryUsage();
+      return { bytes: heapUsed + external, handles: process.getActiveResourcesInfo().length };
+    },
+  };
+
+  const world: Remote<World> = connect<World>(process, methods);
+  const agent = agentOf(world);
+  process.on("disconnect", () => process.exit());
+  return methods;
+}
+
+export type Host = ReturnType<typeof host>;
