@@ -1,0 +1,34 @@
+import { openai } from "@ai-sdk/openai";
+import { createRuntime, memoryStore } from "ag-ui-actors";
+import { mongoStore } from "ag-ui-actors/mongodb";
+import { MongoClient } from "mongodb";
+import { supportAgent } from "./agent.js";
+import { scriptedSupport } from "./scripted.js";
+import { serve } from "./server.js";
+import { exitWith, greet, openInspector } from "./terminal.js";
+
+const { MONGODB_URI, OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_MODEL, PORT } = process.env;
+
+const model =
+  OPENAI_API_KEY && OPENAI_BASE_URL ? openai.chat(OPENAI_MODEL || "gpt-5") : scriptedSupport();
+const mongo = MONGODB_URI
+  ? await MongoClient.connect(MONGODB_URI, { serverSelectionTimeoutMS: 5000 }).catch(
+      exitWith("MONGODB_URI"),
+    )
+  : undefined;
+const inspector = process.argv.includes("--stately") ? await openInspector() : undefined;
+
+const runtime = createRuntime({
+  store: mongo ? await mongoStore(mongo.db()) : memoryStore(),
+  agent: supportAgent(model),
+  inspect: inspector?.inspect,
+});
+const server = await serve(runtime, Number(PORT || 3000)).catch(exitWith("PORT"));
+
+async function shutDown() {
+  await server.close();
+  await Promise.all([mongo?.close(), inspector?.close()]);
+}
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => void shutDown());
+
+greet(server.url, { model: model.modelId, database: mongo?.db().databaseName, inspector });

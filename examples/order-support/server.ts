@@ -1,0 +1,35 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { Runtime } from "ag-ui-actors";
+import { consoleHandler } from "ag-ui-actors/inspect";
+import { nodeHandler } from "ag-ui-actors/node";
+import { attachWebSocket } from "ag-ui-actors/ws";
+import { servePage } from "./page.js";
+
+/** Return your signed-in user's id here. This demo has one user: whoever is on this computer. */
+const scope = ({ headers }: IncomingMessage) =>
+  /^(127\.0\.0\.1|localhost)(:\d+)?$/.test(headers.host ?? "") ? "demo" : undefined;
+
+export async function serve(runtime: Runtime, port: number) {
+  const agent = nodeHandler(runtime, { scope, basePath: "/agent" });
+  const runConsole = consoleHandler(runtime, { scope, basePath: "/console" });
+  const server = createServer((request, response) =>
+    agent(request, response, () =>
+      runConsole(request, response, () => servePage(request, response)),
+    ),
+  );
+  const sockets = attachWebSocket(server, runtime, { scope, basePath: "/agent" });
+  await once(server.listen(port, "127.0.0.1"), "listening");
+
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    async close() {
+      server.close();
+      // Live runs end first, so that their readers get an outcome.
+      await runtime.close({ drainMs: 2000 });
+      await sockets.close();
+      server.closeAllConnections();
+    },
+  };
+}

@@ -1,0 +1,6 @@
+export { consoleFetchHandler, consoleHandler } from "./console/handlers.js";
+export {
+  statelyInspector,
+  type StatelyInspector,
+  type StatelyInspectorOptions,
+} from "./stately.js";
