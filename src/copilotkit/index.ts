@@ -1,0 +1,1 @@
+export { copilotRunner, type CopilotRunner, type CopilotRunnerOptions } from "./runner.js";

@@ -1,0 +1,141 @@
+import { HttpAgent } from "@ag-ui/client";
+import { useAgUiRuntime } from "@assistant-ui/react-ag-ui";
+import { nodeHandler } from "ag-ui-actors/node";
+import { Window } from "happy-dom";
+import { createElement, useMemo } from "react";
+import { createRoot } from "react-dom/client";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { useThread } from "./examples/assistant-ui.js";
+import { listen, never, refundCall, resultsShown, shop, stored, until } from "./shop.js";
+
+const window = new Window();
+vi.stubGlobal("window", window);
+
+function useStock(url, threadId, resumeTranscript) {
+  const agent = useMemo(() => new HttpAgent({ url, threadId }), [url, threadId]);
+  return useAgUiRuntime({ agent, resumeTranscript });
+}
+
+const linesOf = ({ role, content }) =>
+  content.flatMap((part) => {
+    if (part.type === "text") return `${role}: ${part.text}`;
+    const result = part.result === undefined ? [] : [`tool: ${part.result}`];
+    return [`call: ${part.toolName}`, ...result];
+  });
+
+async function render(useRuntime) {
+  let runtime;
+  const root = createRoot(window.document.createElement("div"));
+  root.render(createElement(() => void (runtime = useRuntime())));
+  onTestFinished(() => root.unmount());
+  await until(() => expect(runtime).toBeDefined());
+  const { thread } = runtime;
+  const last = () => thread.getMessageByIndex(thread.getState().messages.length - 1);
+  const shows = (expected, isRunning = false) =>
+    until(() => {
+      expect(thread.getState().messages.flatMap(linesOf)).toEqual(expected);
+      expect(thread.getState()).toMatchObject({ isRunning, isLoading: false });
+    });
+  const respond = (decision) => last().getMessagePartByIndex(0).respondToToolApproval(decision);
+  return { thread, last, shows, respond };
+}
+
+async function open(script, useRuntime) {
+  const app = shop(script);
+  const runtime = await app.start();
+  const url = await listen(nodeHandler(runtime, { scope: () => "ada" }));
+  const load = () => render(() => useRuntime(url, app.threadId));
+  const page = await load();
+  await page.shows([]);
+  /** The page and the stored thread agree. */
+  async function settles(lines, shown = page) {
+    await shown.shows(lines);
+    expect((await stored(runtime, app.threadId)).lines).toEqual(lines);
+  }
+  return { ...app, ...page, runtime, load, settles };
+}
+
+const asked = ["user: Refund A1", "call: refund"];
+const refunded = [...asked, "tool: [redacted]", "assistant: Done"];
+
+describe.each([
+  ["HttpAgent", useStock],
+  ["HttpAgent, resuming with no messages", (url, threadId) => useStock(url, threadId, "appended")],
+  ["DurableAgent", useThread],
+])("with %s", (_, useRuntime) => {
+  test("chat, regenerate and edit leave the stored thread as the page shows it", async () => {
+    const { thread, last, settles } = await open(["One", "Two", "Redone", "Edited"], useRuntime);
+    thread.append("A");
+    const first = ["user: A", "assistant: One"];
+    await settles(first);
+    thread.append("B");
+    await settles([...first, "user: B", "assistant: Two"]);
+
+    last().reload();
+    await settles([...first, "user: B", "assistant: Redone"]);
+
+    const { composer } = thread.getMessageByIndex(2);
+    composer.beginEdit();
+    composer.setText("C");
+    composer.send();
+    await settles([...first, "user: C", "assistant: Edited"]);
+  });
+
+  test("an approved call runs once, and later turns see its true result", async () => {
+    const app = await open([refundCall, "Done", "Welcome"], useRuntime);
+    app.thread.append("Refund A1");
+    await app.settles(asked);
+    await app.respond({ approved: true });
+    await app.settles(refunded);
+    app.thread.append("Thanks");
+    await app.settles([...refunded, "user: Thanks", "assistant: Welcome"]);
+    expect(app.refunds).toHaveLength(1);
+    expect(resultsShown(app.model)).toEqual(["Refunded A1"]);
+  });
+
+  test("a denied call does not run, and the model is given the reason", async () => {
+    const app = await open([refundCall, "Fine"], useRuntime);
+    app.thread.append("Refund A1");
+    await app.settles(asked);
+    await app.respond({ approved: false, reason: "Wrong order" });
+    await app.settles([...asked, expect.stringMatching(/declined/), "assistant: Fine"]);
+    expect(app.refunds).toEqual([]);
+    expect(resultsShown(app.model)).toEqual([expect.stringContaining("Wrong order")]);
+  });
+
+  test("a message straight after a stop is answered, and the stopped run is over", async () => {
+    const { thread, shows, settles, model } = await open([["Half", never], "Fresh"], useRuntime);
+    thread.append("A");
+    await shows(["user: A", "assistant: Half"], true);
+    thread.cancelRun();
+    thread.append("B");
+    await settles(["user: A", "assistant: Half", "user: B", "assistant: Fresh"]);
+    expect(model.calls[0].abortSignal.aborted).toBe(true);
+  });
+});
+
+test("with DurableAgent, a stop by itself cancels the run", async () => {
+  const { thread, shows, settles, runtime, threadId } = await open([["Half", never]], useThread);
+  thread.append("A");
+  await shows(["user: A", "assistant: Half"], true);
+  thread.cancelRun();
+  await settles(["user: A", "assistant: Half"]);
+  expect(await runtime.getRun({ scope: "ada", threadId })).toMatchObject({ status: "cancelled" });
+});
+
+test("a reloaded page has the thread, and can answer its open approval", async () => {
+  const app = await open([refundCall, "Done", "Welcome"], useThread);
+  app.thread.append("Refund A1");
+  await app.settles(asked);
+
+  const reloaded = await app.load();
+  await reloaded.shows(asked);
+  await reloaded.respond({ approved: true });
+  await app.settles(refunded, reloaded);
+
+  const again = await app.load();
+  await again.shows(refunded);
+  again.thread.append("Thanks");
+  await app.settles([...refunded, "user: Thanks", "assistant: Welcome"], again);
+  expect(app.refunds).toHaveLength(1);
+});

@@ -1,0 +1,160 @@
+import "./no-telemetry.js";
+import { CopilotRuntime } from "@copilotkit/runtime/v2";
+import { createCopilotNodeListener } from "@copilotkit/runtime/v2/node";
+import { copilotRunner } from "ag-ui-actors/copilotkit";
+import { lastValueFrom, toArray } from "rxjs";
+import { describe, expect, test } from "vitest";
+import { identifyUser, loadPage, openPage, serve } from "./copilot-page.js";
+import { gate, listen, never, shop, stored, until } from "./shop.js";
+
+const events = (reply) => lastValueFrom(reply.pipe(toArray()));
+
+/** What CopilotKit gives `run`. */
+function request(runner, threadId, ownerId, content = "Hi") {
+  const runId = crypto.randomUUID();
+  const messages = [{ id: runId, role: "user", content }];
+  const input = { threadId, runId, messages, protocolVersion: "1.0" };
+  return { threadId, ownerId, input, agent: runner.agent() };
+}
+
+test("a page gets its history from another instance after a restart, and goes on", async () => {
+  const { start, threadId, model } = shop(["Hello", "Again"]);
+  const first = await start();
+  const page = await openPage(await serve(first), threadId);
+  expect(page.lines()).toEqual([]);
+  await page.send("Hi");
+  await first.close();
+
+  const second = await start();
+  const reloaded = await openPage(await serve(second), threadId);
+  expect(reloaded.agent.messages).toEqual(page.agent.messages);
+  await reloaded.send("More");
+
+  const whole = ["user: Hi", "assistant: Hello", "user: More", "assistant: Again"];
+  expect(reloaded.lines()).toEqual(whole);
+  expect((await stored(second, threadId)).lines).toEqual(whole);
+  expect(model.calls[1].prompt).toHaveLength(3);
+  expect([...page.errors, ...reloaded.errors]).toEqual([]);
+});
+
+test("a tab on another instance follows a live run and stops it", async () => {
+  const { start, threadId, model } = shop([["Half", never], "Fresh"]);
+  const page = await openPage(await serve(await start()), threadId);
+  const sent = page.send("Hi");
+  await until(() => expect(page.lines()).toContain("assistant: Half"));
+
+  const tab = await loadPage(await serve(await start()), threadId);
+  await until(() => expect(tab.lines()).toEqual(["user: Hi", "assistant: Half"]));
+  tab.stop();
+  await Promise.all([sent, tab.connected]);
+
+  expect(model.calls[0].abortSignal.aborted).toBe(true);
+  expect([page.outcomes.at(-1), tab.outcomes.at(-1)]).toEqual(["cancelled", "cancelled"]);
+  await tab.send("Next");
+  expect(tab.lines()).toEqual(["user: Hi", "assistant: Half", "user: Next", "assistant: Fresh"]);
+  expect([...page.errors, ...tab.errors]).toEqual([]);
+});
+
+test("a run outlives its subscriber, and a stop names only the live run", async () => {
+  const { open, opened } = gate();
+  const { start, threadId } = shop([["One ", opened, "two"], never]);
+  const runtime = await start();
+  const runner = copilotRunner(runtime);
+  const thread = { threadId, ownerId: "ada" };
+  expect([await runner.isRunning(thread), await runner.stop(thread)]).toEqual([false, false]);
+
+  const first = request(runner, threadId, "ada");
+  const seen = [];
+  const subscription = runner.run(first).subscribe(({ delta }) => seen.push(delta));
+  await until(() => expect(seen).toContain("One "));
+  subscription.unsubscribe();
+  expect(await runner.isRunning(thread)).toBe(true);
+  open();
+  expect((await stored(runtime, threadId)).lines).toEqual(["user: Hi", "assistant: One two"]);
+  expect([await runner.isRunning(thread), await runner.stop(thread)]).toEqual([false, false]);
+
+  const second = request(runner, threadId, "ada");
+  runner.run(second);
+  await until(async () => expect(await runner.isRunning(thread)).toBe(true));
+  expect(await runner.stop({ ...thread, runId: first.input.runId })).toBe(false);
+  expect(await runner.stop({ ...thread, runId: second.input.runId })).toBe(true);
+  expect(await runner.isRunning(thread)).toBe(false);
+});
+
+test("a refusal reaches the page with its code", async () => {
+  const { start, threadId } = shop([], { limits: { bodyBytes: 2000 } });
+  const page = await openPage(await serve(await start()), threadId);
+  await page.send("x".repeat(3000));
+  expect(page.errors).toEqual(["input_too_large"]);
+});
+
+test("each request's context and settings reach the runtime's agent", async () => {
+  const { start, threadId } = shop([]);
+  const runner = copilotRunner(await start());
+  const agent = ({ text, scope, context, input }) =>
+    text([scope, context.plan, input.forwardedProps.theme, input.context[0].value].join());
+  const agents = ({ request }) => ({
+    default: runner.agent({ agent, context: { plan: request.headers.get("x-plan") } }),
+  });
+  const runtime = new CopilotRuntime({ runner, agents, identifyUser });
+  const origin = await listen(createCopilotNodeListener({ runtime, basePath: "/api/copilotkit" }));
+  const headers = { "x-user": "ada", "x-plan": "pro" };
+  const page = await openPage(origin, threadId, { headers, properties: { theme: "dark" } });
+  page.core.addContext({ description: "Page", value: "orders" });
+  await page.send("Hi");
+  expect(page.lines().at(-1)).toBe("assistant: ada,pro,dark,orders");
+});
+
+describe("owners", () => {
+  test("two users with one thread id have two threads", async () => {
+    const { start, threadId, model } = shop([["For Ada", never], "For Bob"]);
+    const runtime = await start();
+    const origin = await serve(runtime);
+    const ada = await openPage(origin, threadId);
+    const sent = ada.send("Private");
+    await until(() => expect(ada.lines()).toContain("assistant: For Ada"));
+
+    const bob = await openPage(origin, threadId, { user: "bob" });
+    expect(bob.lines()).toEqual([]);
+    const stop = await fetch(`${origin}/api/copilotkit/agent/default/stop/${threadId}`, {
+      method: "POST",
+      headers: { "x-user": "bob" },
+    });
+    expect(await stop.json()).toMatchObject({ stopped: false });
+    await bob.send("Mine");
+    expect(bob.lines()).toEqual(["user: Mine", "assistant: For Bob"]);
+    expect(model.calls[0].abortSignal.aborted).toBe(false);
+    ada.stop();
+    await sent;
+    expect((await stored(runtime, threadId)).lines).toEqual([
+      "user: Private",
+      "assistant: For Ada",
+    ]);
+  });
+
+  test("no name reaches the server's threads or the anonymous owner's", async () => {
+    const owners = [undefined, "", "server", "anonymous", "\0server", "\0anonymous", "\0\0server"];
+    const { start, threadId } = shop(() => "Noted");
+    const runner = copilotRunner(await start());
+    for (const [index, ownerId] of owners.entries()) {
+      expect(await events(runner.connect({ threadId, ownerId }))).toEqual([]);
+      await events(runner.run(request(runner, threadId, ownerId, `Owner ${index}`)));
+    }
+    for (const [index, ownerId] of owners.entries()) {
+      const [, { messages }] = await events(runner.connect({ threadId, ownerId }));
+      expect(messages.map(({ content }) => content)).toEqual([`Owner ${index}`, "Noted"]);
+    }
+  });
+
+  test("the suggestion route, which has no owner, does not run the runtime's agent", async () => {
+    const { start, threadId, model } = shop(["Hello"]);
+    const origin = await serve(await start());
+    const response = await fetch(`${origin}/api/copilotkit/agent/default/suggest`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ threadId, runId: "r", messages: [], tools: [], context: [] }),
+    });
+    expect(await response.text()).toMatch(/RUN_ERROR.*providerAgentId/);
+    expect(model.calls).toEqual([]);
+  });
+});

@@ -1,0 +1,29 @@
+import compress from "@fastify/compress";
+import cors from "@fastify/cors";
+import { nodeHandler } from "ag-ui-actors/node";
+import Fastify from "fastify";
+
+export function fastifyApp(runtime, scope) {
+  const app = Fastify();
+  const methods = ["GET", "POST", "DELETE"];
+  app.register(cors, { origin: "https://app.example.com", credentials: true, methods });
+  app.register(compress);
+
+  const handler = nodeHandler(runtime, { basePath: "/api/agent", scope });
+  app.register(async (routes) => {
+    // For these routes only, the handler reads the body.
+    routes.removeAllContentTypeParsers();
+    routes.addContentTypeParser("*", async () => {});
+    for (const url of ["/api/agent", "/api/agent/*"]) {
+      routes.route({
+        url,
+        method: methods,
+        handler(request, reply) {
+          reply.hijack().raw.setHeaders(new Map(Object.entries(reply.getHeaders())));
+          handler(request.raw, reply.raw);
+        },
+      });
+    }
+  });
+  return app;
+}
