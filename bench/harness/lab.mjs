@@ -1,3 +1,4 @@
+import { number } from "../report/format.mjs";
 import { SERVERS } from "../servers/list.mjs";
 import { startChild } from "./child.mjs";
 import { startMongod } from "./mongod.mjs";
@@ -72,34 +73,28 @@ export class Lab {
   }
 
   /**
-   * Warms a server up with a job, then repeats it. Gives the microseconds of CPU that the server
-   * and the client spent on each unit, of which one pass of the scenario has `units`.
+   * Warms a server up with a job, then repeats it. Gives the microseconds of CPU that the server,
+   * or else the client, spent on each unit, of which one pass of the scenario has `units`.
    */
-  async measure(server, label, { units = 1, seconds = 2, warmUp = 4, ...job }) {
+  async measure(server, label, { units = 1, seconds = 2, warmUp = 4, onClient, ...job }) {
     const { share, repeats } = this.options;
-    if (warmUp) await server.drive({ ...job, seconds: warmUp * share });
-    const samples = await this.profiled(server, label, async () => {
-      const taken = [];
-      while (taken.length < repeats) {
+    const costs = [];
+    const latencies = [];
+    await server.drive({ ...job, seconds: warmUp * share });
+    await this.profiled(server, label, async () => {
+      while (costs.length < repeats) {
         const before = await server.call("cpuTime");
         const { done, clientCpu, latency } = await server.drive({
           ...job,
           seconds: seconds * share,
         });
-        const cpu = (await server.call("cpuTime")) - before;
-        taken.push({ server: cpu / done / units, client: clientCpu / done / units, latency });
+        const serverCpu = (await server.call("cpuTime")) - before;
+        costs.push((onClient ? clientCpu : serverCpu) / done / units);
+        if (latency.count > 0) latencies.push(latency.p50);
       }
-      return taken;
     });
-    const cost = summarize(samples.map((sample) => sample.server));
-    console.error(
-      `  ${label}, ${server.name}: ${cost.samples.map((µs) => µs.toPrecision(4)).join(" ")} µs`,
-    );
-    return {
-      ...cost,
-      client: summarize(samples.map((sample) => sample.client)),
-      latency: job.plan?.stamp && summarize(samples.map(({ latency }) => latency.p50)),
-    };
+    console.error(`  ${label}, ${server.name}: ${costs.map(number).join(" ")} µs`);
+    return { ...summarize(costs), latency: summarize(latencies).median };
   }
 
   async close() {

@@ -1,8 +1,8 @@
 import { number } from "./format.mjs";
 
 const WIDTH = 760;
-const LABELS = 190;
-const LONGEST_BAR = 500;
+const LABELS = 205;
+const LONGEST_BAR = 485;
 const ROW = 22;
 
 // The chart has its own background: an image cannot know the theme of the page that shows it.

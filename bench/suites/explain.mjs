@@ -70,9 +70,11 @@ async function exercise(server, other) {
 function byShape(entries) {
   const shapes = new Map();
   for (const { ns, op, command, planSummary, keysExamined = 0, docsExamined = 0 } of entries) {
-    const filter = command.filter ?? command.q ?? command.query ?? {};
+    const filter = command.filter ?? command.q ?? command.query;
     const verb = op === "command" || op === "query" ? Object.keys(command)[0] : op;
-    const query = `${ns.split(".")[1]}.${verb}(${Object.keys(filter).join(", ")})`;
+    // The profiler cuts a long command short.
+    const fields = filter ? Object.keys(filter).join(", ") : "…";
+    const query = `${ns.split(".")[1]}.${verb}(${fields})`;
     const plans = [...new Set(planSummary.match(/\w+( \{.*?\})?/g))].join(", ");
     const shape = shapes.get(query + plans) ?? {
       query,

@@ -28,11 +28,13 @@ const plain = (about, job, settings = {}) => ({
 const overSocket = (about, job) =>
   plain(about, { ...job, scenario: "runOverSocket" }, { transport: "ws" });
 
-/** A case whose figure is the client's CPU, not the server's. */
-const onClient = (about, job) => {
-  const { measure } = plain(about, { ...short.job, scenario: "runWithAgent", ...job });
-  return { about, measure: async (...args) => (await measure(...args)).client };
-};
+const withAgent = (durable) =>
+  plain("a short run, on the client", {
+    ...short.job,
+    scenario: "runWithAgent",
+    durable,
+    onClient: true,
+  });
 
 const CASES = {
   "sse-short": plain("a run", short.job),
@@ -107,8 +109,8 @@ const CASES = {
 
   "relay-short": relayed("a run", short.job),
   "relay-burst": relayed("a delta", burst.job),
-  "http-agent": onClient("a short run, on the client", {}),
-  "durable-agent": onClient("a short run, on the client", { durable: true }),
+  "http-agent": withAgent(false),
+  "durable-agent": withAgent(true),
 };
 
 /** A case in which `relayAgent` runs an `HttpAgent` that points at the bare writer. */
@@ -171,7 +173,7 @@ export async function measure(lab) {
 
 export function present({ servers, cases, imports }) {
   const labels = servers.map((name) => SERVERS[name].label);
-  const lag = cases["remote-viewer"]?.mongodb?.latency.median;
+  const lag = cases["remote-viewer"]?.mongodb?.latency;
   const ratios = RATIOS.filter(([path, base]) => cases[path] && cases[base]).map(
     ([path, base, limit]) => {
       const each = servers.map((name) => cases[path][name].median / cases[base][name].median);
