@@ -32,7 +32,7 @@ export class Follower {
         await this.#link.read(request, (event, sequence) => {
           this.#find(run);
           // The replay of an ended run has no content. Attaching gives that, and the same ending.
-          if (sequence > 0) this.#show(event, sequence);
+          if (sequence > 0 || this.#cursor > 0) this.#show(event, sequence);
         });
         if (!this.#run) throw cutShort();
       } catch (error) {
@@ -57,7 +57,7 @@ export class Follower {
       const showHistory = () => history.splice(0).forEach((event) => this.#audience.event(event));
       try {
         await this.#link.read({ type: "connect", threadId }, (event, sequence) => {
-          if (sequence === 0) return void history.push(event);
+          if (sequence === 0 && !this.#run) return void history.push(event);
           showHistory();
           if ("runId" in event) this.#find({ threadId, runId: event.runId });
           this.#show(event, sequence);

@@ -93,13 +93,14 @@ export class Link {
   }
 
   drop(): void {
+    this.#retries = 0;
     this.#attempt?.abort(new Error("The connection was dropped."));
   }
 
   close(error?: unknown): void {
     if (this.#closed.signal.aborted) return;
     this.#closed.abort();
-    this.drop();
+    this.#attempt?.abort();
     if (error) this.#status.trigger.failed({ error });
     else this.#status.trigger.ended();
   }

@@ -55,18 +55,22 @@ export function webSocketTransport(endpoint: Endpoint, WebSocket: WebSocketConst
         settle(signal.reason);
       }
       function receive(frame: ServerFrame | AGUIEvent) {
-        listener?.alive();
         if (frame.type === "sequence") next = frame.next;
         else if (frame.type === "end" || frame.type === "cancel_done") settle();
         else if (frame.type === "refused" || frame.type === "cancel_refused")
           settle(refused(frame));
-        else if (frame.type !== "heartbeat") listener?.event(frame, next && next++);
+        else {
+          listener?.alive();
+          if (frame.type !== "heartbeat") listener?.event(frame, next && next++);
+        }
       }
 
       signal.addEventListener("abort", abort);
       socket.addEventListener("open", () => {
         opened = true;
         socket.send(text);
+        // A reader that has caught up is sent nothing until its run has more to say.
+        if (next > 1) listener?.alive();
       });
       socket.addEventListener("message", ({ data }) => {
         try {

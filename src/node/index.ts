@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { TransportOptions } from "../http/options.js";
+import { pathUnder } from "../http/paths.js";
 import { logBrokenStream } from "../http/refusal.js";
 import { createRouter, type StreamReply } from "../http/router.js";
 import type { Runtime } from "../runtime/api.js";
@@ -45,7 +46,9 @@ export function nodeHandler<Context, Request extends IncomingMessage = IncomingM
   return (request: Request & { baseUrl?: string }, response, next) => {
     const { method = "GET", url: target = "/", baseUrl: mount = "" } = request;
     const matched = router.match(target);
-    if (next && !matched) return next();
+    // An endpoint at the site's root shares that path with the host's home page.
+    const isHomePage = method === "GET" && pathUnder("", mount + target) === "";
+    if (next && (!matched || isHomePage)) return next();
     const header = headerReader(request);
     const body = (maxBytes: number) => requestBody(request, maxBytes);
     router

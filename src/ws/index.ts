@@ -58,6 +58,7 @@ export function attachWebSocket<Context>(
   const connections = new Set<Connection<Context>>();
   const settings = {
     noServer: true,
+    perMessageDeflate: false,
     maxPayload: runtime.limits.bodyBytes,
     closeTimeout: CLOSE_TIMEOUT_MS,
   };

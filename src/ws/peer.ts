@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import type { WebSocket } from "ws";
 import type { ServerFrame } from "../../schema/frames.js";
 import { drained } from "../node/streams.js";
+import { textFrames } from "./text-frames.js";
 
 /** Two, so that one stall of our own event loop does not pass for the peer's death. */
 const UNANSWERED_PINGS = 2;
@@ -32,7 +33,8 @@ export class Peer {
       socket.cork();
       process.nextTick(() => socket.uncork());
     }
-    for (const text of texts) this.#webSocket.send(text);
+    // Without compression ws queues nothing, so these keep their order with its pings and close.
+    socket.write(textFrames(texts));
     return socket.writableNeedDrain ? drained(socket) : undefined;
   }
 
