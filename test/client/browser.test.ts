@@ -1,0 +1,70 @@
+import { execFileSync } from "node:child_process";
+import { nodeHandler } from "ag-ui-actors/node";
+import { attachWebSocket } from "ag-ui-actors/ws";
+import { build } from "esbuild";
+import { chromium } from "playwright-core";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { listen, pausing, testRuntime } from "../transport/server.js";
+
+const bundle = (options) =>
+  build({
+    entryPoints: ["src/client/index.ts"],
+    bundle: true,
+    platform: "browser",
+    write: false,
+    minify: true,
+    ...options,
+  });
+
+test("the client adds little to the stock one, and nothing of the server", async () => {
+  const external = ["@ag-ui/client", "rxjs"];
+  const { metafile, outputFiles } = await bundle({ external, format: "esm", metafile: true });
+  const allowed = /^src\/client\/|node_modules\/(eventsource-parser|@xstate\/store)\//;
+  expect(Object.keys(metafile.inputs).filter((path) => !allowed.test(path))).toEqual([]);
+  expect(outputFiles[0].contents.length).toBeLessThan(25_000);
+});
+
+let browser, script;
+beforeAll(async () => {
+  const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+  browser = await chromium.launch({ executablePath });
+  script = (await bundle({ globalName: "client" })).outputFiles[0].text;
+});
+afterAll(() => browser?.close());
+
+test.each(["sse", "websocket"])(
+  "in a browser, over %s, it resumes and aborts",
+  async (transport) => {
+    const runtime = testRuntime({ agent: pausing().agent });
+    const options = { basePath: "/agent", scope: ({ headers }) => headers.cookie };
+    const handler = nodeHandler(runtime, options);
+    const { server, origin } = await listen((request, response) =>
+      handler(request, response, () => response.setHeader("Set-Cookie", "user=ann").end("<p>")),
+    );
+    const sockets = attachWebSocket(server, runtime, options);
+    onTestFinished(() => sockets.close());
+    const page = await browser.newPage();
+    await page.goto(origin);
+    await page.addScriptTag({ content: script });
+
+    const seen = await page.evaluate(async (transport) => {
+      const agent = new client.DurableAgent({ url: "/agent", transport, retryDelayMs: 2 });
+      const statuses = [];
+      agent.connection.subscribe(({ context }) => {
+        if (statuses.push(context.status) === 4) agent.abortRun();
+      });
+      let outcome;
+      await agent.runAgent(undefined, {
+        onTextMessageContentEvent: () => agent.dropConnection(),
+        onRunFinishedEvent: ({ event }) => void (outcome = event.outcome.type),
+      });
+      return { statuses, outcome, text: agent.messages[0].content };
+    }, transport);
+
+    expect(seen).toEqual({
+      statuses: ["connecting", "streaming", "reconnecting", "streaming", "idle"],
+      outcome: "cancelled",
+      text: "Hello, ",
+    });
+  },
+);

@@ -1,0 +1,38 @@
+import { once } from "node:events";
+import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { checkStream } from "ag-ui-actors/testing";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { input, testRuntime } from "./server.js";
+import { wire } from "./wire.js";
+
+/** Runs each example of a page as a module, with the names that it takes for granted. */
+async function examplesOf(page, names) {
+  await mkdir(".cache", { recursive: true });
+  const folder = await mkdtemp(resolve(".cache/examples-"));
+  onTestFinished(() => rm(folder, { recursive: true }));
+  for (const [name, value] of Object.entries(names)) vi.stubGlobal(name, value);
+  const exported = {};
+  const text = await readFile(`docs/${page}.md`, "utf8");
+  for (const { 1: code, index } of text.matchAll(/^```js\n(.*?)^```/gms)) {
+    await writeFile(`${folder}/${index}.js`, code);
+    Object.assign(exported, await import(`${folder}/${index}.js`));
+  }
+  return exported;
+}
+
+test("the examples of the transport pages work together", async () => {
+  const host = { runtime: testRuntime(), userIdOf: () => "ann" };
+  const { server, handler } = await examplesOf("transports", host);
+  const { sockets } = await examplesOf("websocket", { server });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => sockets.close().then(() => server.close().closeAllConnections()));
+  const url = `http://127.0.0.1:${server.address().port}/agent`;
+
+  const showStatus = vi.fn();
+  const { agent } = await examplesOf("client", { url, showStatus });
+  expect(agent.messages.at(-1).content).toBe("Hello, world.");
+  expect(showStatus).toHaveBeenCalledWith("streaming");
+  checkStream((await wire({ kind: "websocket", url }).run(input()).done).events);
+  expect((await (await handler(new Request(`${url}/threads`))).json()).threads).toHaveLength(2);
+});
