@@ -41,7 +41,8 @@ export const toolMachine = setup({
     input: ToolContext;
     events: ToolEvent;
     emitted: ToolEffect;
-    tags: "settled";
+    /** `outlivesRun`: the next run takes the call over. */
+    tags: "settled" | "outlivesRun";
   },
   actions: {
     startCall: emit({ type: "start" }),
@@ -79,8 +80,9 @@ export const toolMachine = setup({
         fail: "denied",
       },
     },
-    awaitingApproval: { on: { approve: "approved", deny: "denied" } },
+    awaitingApproval: { tags: "outlivesRun", on: { approve: "approved", deny: "denied" } },
     approved: {
+      tags: "outlivesRun",
       description: "Outlives a failed run, so that the same resume can be sent again.",
       on: {
         execute: "executing",
@@ -126,6 +128,7 @@ export const toolMachine = setup({
       },
     },
     relayed: {
+      tags: "outlivesRun",
       on: {
         resolve: "done",
         throw: "errored",

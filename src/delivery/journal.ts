@@ -40,7 +40,7 @@ export class JournalWriter {
     this.#scheduled = true;
   }
 
-  /** For a run that publishes no more: resolves once all of its events are durable. */
+  /** Resolves once all that a run has published is durable. */
   flush(cursor: JournalCursor): Promise<unknown> | undefined {
     this.#behind.delete(cursor);
     // Viewers have yet to read the last events, so those stay in the feed unless they are many.

@@ -178,7 +178,7 @@ export class Calls implements CallHost {
   }
 
   claim(): Promise<void> {
-    return this.#run.storeClaims();
+    return this.#run.writer.claim();
   }
 
   /** Stores a call as it stands. A result is published once it is durable. */

@@ -1,9 +1,8 @@
-import { randomUUID } from "node:crypto";
-import { aggregateTokenUsage, type TokenUsage } from "@ag-ui/core";
+import type { TokenUsage } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import type { Agent } from "../agent/agent.js";
 import { startedWithInput, terminalEvent } from "../delivery/lifecycle-events.js";
-import { ConflictError, RunError } from "../errors.js";
+import { RunError } from "../errors.js";
 import type { Placement } from "../history/placement.js";
 import type { ParsedInput } from "../input/parse.js";
 import type { Instance } from "../runtime/instance.js";
@@ -11,13 +10,14 @@ import { loggable } from "../runtime/logger.js";
 import type { Resumption } from "../runtime/resume.js";
 import type { Settings } from "../runtime/settings.js";
 import { outcomeAttributes } from "../runtime/telemetry.js";
+import { eraseLeftovers } from "../store/store.js";
 import { agentRunOf } from "./agent-run.js";
 import { Calls } from "./calls.js";
 import { Inheritance } from "./inheritance.js";
 import { Interrupts } from "./interrupts.js";
 import { Lane } from "./lane.js";
 import { exceeds, Publisher } from "./publisher.js";
-import { endedRecord, onceStored } from "./record.js";
+import { lostRun, RecordWriter } from "./record-writer.js";
 import { idPrefix } from "./results.js";
 import { SharedState } from "./state.js";
 
@@ -34,13 +34,12 @@ export interface Admitted {
 /** Leaves room, within the size limit, for the event that carries a value. */
 const ENVELOPE_BYTES = 1024;
 
-/** A run that this process owns: it drives the agent, and makes every write to the record. */
+/** A run that this process owns: it drives the agent, and holds the parts that the agent acts on. */
 export class LiveRun {
   readonly instance: Instance;
   readonly settings: Settings;
   readonly admitted: Admitted;
-  /** As last stored. */
-  record: RunRecord;
+  readonly writer: RecordWriter;
   readonly publisher: Publisher;
   readonly root: Lane;
   readonly calls = new Calls(this);
@@ -49,22 +48,19 @@ export class LiveRun {
   readonly state: SharedState;
   readonly usage: TokenUsage[] = [];
   result: unknown;
+  abandonedFor: Error | undefined;
   /** The final record, or the error for which this process gave the run up. Never rejects. */
   readonly ended: Promise<RunRecord | Error>;
   readonly #counts = { a: 0, r: 0, s: 0 };
   #resolveEnded!: (ended: RunRecord | Error) => void;
   #takingOver: Promise<void> | undefined;
-  /** Saves go one at a time, each from the revision that the last returned. */
-  #saving: Promise<void> | undefined;
-  #nextClaim: Promise<void> | undefined;
-  #abandonedFor: Error | undefined;
 
   constructor(instance: Instance, settings: Settings, admitted: Admitted) {
     const { record, placement } = admitted;
     this.instance = instance;
     this.settings = settings;
     this.admitted = admitted;
-    this.record = record;
+    this.writer = new RecordWriter(this, record);
     this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
     this.inheritance = new Inheritance(this, admitted);
     this.state = new SharedState(this, admitted.state);
@@ -73,10 +69,14 @@ export class LiveRun {
       onStoreFailure: (error) => this.abandon(error),
     });
     this.root = new Lane(this, {
-      store: () => void this.#storeOutcome().catch((error: unknown) => this.abandon(error)),
+      store: () => this.#storeOutcome(),
       announce: () => this.#finish(this.record),
-      release: () => this.#finish(this.#abandonedFor!),
+      release: () => this.#finish(this.abandonedFor!),
     });
+  }
+
+  get record(): RunRecord {
+    return this.writer.record;
   }
 
   get feed() {
@@ -120,7 +120,7 @@ export class LiveRun {
   /** Gives the run up without an outcome. Its lease then lapses, unless it has ended elsewhere. */
   abandon(error: unknown): void {
     if (this.feed.state === "live") {
-      this.#abandonedFor = error instanceof Error ? error : loggable(error);
+      this.abandonedFor = error instanceof Error ? error : loggable(error);
       this.publisher.mute();
       this.root.send({ type: "abandon" });
       this.afterWrite();
@@ -128,14 +128,10 @@ export class LiveRun {
     this.logError("This process could not store more of a run", error);
   }
 
-  /** A write that outlived its run may have landed in a thread that was erased meanwhile. */
   afterWrite(): void {
     if (this.feed.state === "live") return;
-    const { store } = this.instance;
-    const { record } = this;
     Promise.allSettled([this.publisher.seal()])
-      .then(() => store.find(record, { runId: record.runId }))
-      .then((current) => current?.key === record.key || store.deleteThread(record))
+      .then(() => eraseLeftovers(this.instance.store, this.record))
       .catch((error: unknown) => this.logError("Could not check for an erased thread", error));
   }
 
@@ -157,77 +153,11 @@ export class LiveRun {
     return `${idPrefix(this.record)}:${kind}${++this.#counts[kind]}`;
   }
 
-  /**
-   * Stores which calls are about to run. The revision check makes this the fence: a process that
-   * has lost the run never gets past it. Calls that ask together share one write.
-   */
-  storeClaims(): Promise<void> {
-    if (this.#nextClaim) return this.#nextClaim;
-    const saved = (async (previous) => {
-      await previous;
-      // A call leaves the record only once its result is durable.
-      while (this.calls.isRecording) await this.calls.recorded();
-      this.#nextClaim = undefined;
-      const calls = this.calls.all
-        .filter(({ state, inherited }) =>
-          inherited ? !state.hasTag("settled") : state.matches("executing"),
-        )
-        .map(({ snapshot }) => snapshot);
-      const updatedAt = this.settings.clock.now();
-      await this.#save({ ...this.record, calls, usedTools: true, updatedAt });
-    })(this.#saving);
-    this.#saving = saved;
-    return (this.#nextClaim = new Promise((claimed) => {
-      saved.then(claimed, (error: unknown) => this.abandon(error));
-    }));
-  }
-
-  async #storeOutcome(): Promise<void> {
-    this.state.release();
-    const journal = this.publisher.seal();
-    await this.#takingOver;
-    const { calls, root, state } = this;
-    const ending = root.ending!;
-    const paused = ending.type === "interrupt";
-    const carried = calls.all.filter(({ state: { value } }) =>
-      value === "delegated"
-        ? paused
-        : ["awaitingApproval", "approved", "relayed"].includes(value as string),
+  #storeOutcome(): void {
+    this.writer.storeOutcome(this.#takingOver).then(
+      () => this.root.send({ type: "stored" }),
+      (error: unknown) => this.abandon(error),
     );
-    for (const call of carried)
-      if (!call.inherited && !call.state.hasTag("settled")) calls.record(call);
-    await journal;
-    await this.#saving;
-    await calls.recorded();
-
-    const idsOf = (some: { id: string }[]) =>
-      some.length > 0 ? some.map(({ id }) => id) : undefined;
-    const messages = this.publisher.transcript.messages;
-    const record = endedRecord(this.record, {
-      snapshot: onceStored(root.actor.getSnapshot()),
-      now: this.settings.clock.now(),
-      sequence: this.feed.sequence + 1,
-      messages,
-      raised: paused ? this.interrupts.raised : [],
-      calls: carried.map(({ snapshot }) => snapshot),
-      usedTools: calls.all.length > 0,
-      outcome: {
-        result: ending.type === "success" ? this.result : undefined,
-        usage: this.usage.length > 0 ? aggregateTokenUsage(this.usage) : undefined,
-        pendingToolCallIds: ending.type === "success" ? idsOf(calls.leftToClient()) : undefined,
-        unknownToolCallIds: idsOf(calls.all.filter((call) => call.state.value === "unknown")),
-      },
-    });
-    await this.#save(
-      record,
-      JSON.stringify({ messages, state: state.published ? state.value : undefined }),
-    );
-    root.send({ type: "stored" });
-  }
-
-  async #save(record: RunRecord, output?: string): Promise<void> {
-    if (this.#abandonedFor) throw this.#abandonedFor;
-    this.record = await this.instance.store.save({ ...record, writeId: randomUUID() }, output);
   }
 
   #finish(ended: RunRecord | Error): void {
@@ -247,6 +177,6 @@ export class LiveRun {
   fenced(): void {
     // While the outcome is being stored, that is this process's own doing, or the save will tell.
     if (!this.root.working) return;
-    this.abandon(new ConflictError("stale_record", "Another instance has ended this run."));
+    this.abandon(lostRun());
   }
 }

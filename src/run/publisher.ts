@@ -75,6 +75,10 @@ export class Publisher {
   /** Takes no further events, and resolves once those published are in the journal. */
   seal(): Promise<unknown> | undefined {
     this.mute();
+    return this.flush();
+  }
+
+  flush(): Promise<unknown> | undefined {
     return this.#journal.flush(this.#cursor);
   }
 }

@@ -63,3 +63,7 @@ export function endedRecord(record: RunRecord, ended: Ended): RunRecord {
     history: last ? { ...record.history, lastMessageId: last.id } : record.history,
   };
 }
+
+/** A list for the outcome, which leaves out those that are empty. */
+export const idsOf = (calls: { id: string }[]) =>
+  calls.length > 0 ? calls.map(({ id }) => id) : undefined;

@@ -118,7 +118,7 @@ export interface PageQuery {
 export interface UnknownCall extends RunId {
   toolCallId: string;
   name: string;
-  /** JSON text. Absent for an ungated call whose process died. */
+  /** JSON text. Absent only if the process died before the tool could start. */
   arguments?: string;
   idempotencyKey: string;
   since: string;

@@ -4,10 +4,12 @@ import { runMachine } from "../../machines/run.js";
 import { toolMachine } from "../../machines/tool.js";
 import { callStage, type RunRecord } from "../../schema/documents.js";
 import { readJournal } from "../delivery/journal.js";
-import { patched, Transcript } from "../history/transcript.js";
+import { NotFoundError } from "../errors.js";
+import { callsOf, patched, Transcript } from "../history/transcript.js";
 import { advance } from "../run/actors.js";
 import { endedRecord } from "../run/record.js";
 import { callRecord, resultEvent, resultMessageId, resultTexts } from "../run/results.js";
+import { eraseLeftovers } from "../store/store.js";
 import type { Instance } from "./instance.js";
 import { outcomeAttributes } from "./telemetry.js";
 
@@ -24,19 +26,22 @@ export async function recoverRun(instance: Instance, run: RunRecord): Promise<Ru
   const unknown = lost.filter(({ value }) => value === "unknown");
   const ids = unknown.map(({ context }) => context.toolCallId);
   const stored = new Map((await store.findCalls(run, ids)).map((call) => [call.toolCallId, call]));
+  const streamed = new Map(transcript.messages.flatMap(callsOf).map((call) => [call.id, call]));
   const calls = unknown.map((snapshot) => {
     const { toolCallId } = snapshot.context;
     const held = stored.get(toolCallId);
     // The tool ended, and its result was stored, before the process died.
     if (held?.stage === callStage.resolved) return held;
+    const own = { runId: run.runId, arguments: streamed.get(toolCallId)?.function.arguments };
     const result = { content: resultTexts.unknown };
-    return callRecord(run, { runId: run.runId, ...held, snapshot, result, updatedAt: now });
+    return callRecord(run, { ...own, ...held, snapshot, result, updatedAt: now });
   });
   if (calls.length > 0) await store.putCalls(calls);
 
   const answered = new Set(transcript.messages.map((m) => m.role === "tool" && m.toolCallId));
-  for (const { toolCallId, snapshot, result } of calls) {
-    if (answered.has(toolCallId)) continue;
+  for (const { toolCallId, runId, snapshot, result } of calls) {
+    const inHistory = runId !== run.runId || streamed.has(toolCallId);
+    if (answered.has(toolCallId) || !inHistory) continue;
     transcript.apply(resultEvent(resultMessageId(run, toolCallId), { snapshot, result: result! }));
   }
   const unknownIds = calls
@@ -55,10 +60,12 @@ export async function recoverRun(instance: Instance, run: RunRecord): Promise<Ru
     usedTools: true,
     outcome: { unknownToolCallIds: unknownIds.length > 0 ? unknownIds : undefined },
   });
-  const saved = await store.save(
-    { ...ended, writeId: randomUUID() },
-    JSON.stringify({ messages, state }),
-  );
+  const saved = await store
+    .save({ ...ended, writeId: randomUUID() }, JSON.stringify({ messages, state }))
+    .catch(async (error: unknown) => {
+      if (error instanceof NotFoundError) await eraseLeftovers(store, run);
+      throw error;
+    });
   const { threadId, runId } = run;
   const fields = { threadId, runId, code: failure.code, unknownToolCallIds: unknownIds };
   settings.logger.error(fields, "A run lost its process and was recovered");

@@ -46,6 +46,8 @@ class RequesterStream extends Reader implements RunStream {
 export function liveStream(run: LiveRun): RunStream {
   const { instance, settings, feed, ended } = run;
   const { record, parsed } = run.admitted;
+  // No closure here may hold `run`, or a requester that never reads would keep its transcript.
+  const cancel = () => instance.live.get(record.key)?.cancel("disconnected");
   const source: Source = async (reader) => {
     // Only the requester gets its whole input back. The journal's first event has the new messages.
     const drained = reader.send(new Batch(1, [startedWithInput(record, parsed.json)]));
@@ -55,7 +57,7 @@ export function liveStream(run: LiveRun): RunStream {
   return new RequesterStream(source, {
     parsed,
     logger: settings.logger,
-    onLeave: settings.onDisconnect === "cancel" ? () => run.cancel("disconnected") : undefined,
+    onLeave: settings.onDisconnect === "cancel" ? cancel : undefined,
     async outcome() {
       const outcome = await ended;
       if (outcome instanceof Error) throw outcome;

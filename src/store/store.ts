@@ -108,3 +108,9 @@ export interface Store {
 }
 
 export const isLive = ({ snapshot }: RunRecord): boolean => snapshot.status === "active";
+
+/** A write that outlived its run may have landed in a thread that was erased meanwhile. */
+export async function eraseLeftovers(store: Store, run: RunRecord): Promise<void> {
+  const current = await store.find(run, { runId: run.runId });
+  if (current?.key !== run.key) await store.deleteThread(run);
+}
