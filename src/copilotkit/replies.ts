@@ -1,11 +1,24 @@
 import { EventType, type AGUIEvent, type RunAgentInput } from "@ag-ui/core";
-import { catchError, concat, defer, EMPTY, from, mergeMap, Observable, of } from "rxjs";
+import {
+  catchError,
+  concat,
+  defer,
+  EMPTY,
+  finalize,
+  from,
+  mergeAll,
+  mergeMap,
+  noop,
+  Observable,
+  of,
+} from "rxjs";
 import { finishedEvent, startedEvent } from "../delivery/lifecycle-events.js";
 import type { EventStream } from "../delivery/stream.js";
 import { ConflictError, NotFoundError } from "../errors.js";
 import { toRefusal } from "../http/refusal.js";
 import type { Runtime } from "../runtime/api.js";
 import type { ThreadId } from "../store/store.js";
+import { replacingDecisions } from "./decisions.js";
 
 type Reply = Observable<AGUIEvent>;
 type Source = Pick<Runtime, "connect" | "logger">;
@@ -24,23 +37,33 @@ export function threadReply(runtime: Source, thread: ThreadId): Reply {
  */
 export function runReply(
   runtime: Source,
-  { threadId, runId, resume }: RunAgentInput,
+  { threadId, runId, resume, messages }: RunAgentInput,
   scope: string,
   admission: Promise<EventStream>,
 ): Reply {
   const answers = Boolean(resume?.length);
-  const receipt = { threadId, runId: `${runId}:answered` };
-  const lead = answers ? [startedEvent(receipt), finishedEvent(receipt, { type: "success" })] : [];
 
-  const reply = admission.then(
-    (stream) => concat(lead, observe(stream).pipe(catchError((error) => failure(runtime, error)))),
-    (error: unknown) => {
-      const restates = answers && error instanceof ConflictError;
-      const thread = restates ? threadReply(runtime, { scope, threadId }) : EMPTY;
-      return concat(failure(runtime, error), thread);
-    },
+  function admitted(stream: EventStream): Reply {
+    const events = observe(stream).pipe(catchError((error) => failure(runtime, error)));
+    if (!answers) return events;
+    const receipt = { threadId, runId: `${runId}:answered` };
+    return concat(
+      [startedEvent(receipt), finishedEvent(receipt, { type: "success" })],
+      events.pipe(mergeMap(replacingDecisions(messages))),
+    );
+  }
+
+  function refused(error: unknown): Reply {
+    const restates = answers && error instanceof ConflictError;
+    const thread = restates ? threadReply(runtime, { scope, threadId }) : EMPTY;
+    return concat(failure(runtime, error), thread);
+  }
+
+  return from(admission.then(admitted, refused)).pipe(
+    mergeAll(),
+    // The subscriber may leave while its run is being admitted.
+    finalize(() => void admission.then((stream) => stream.close(), noop)),
   );
-  return from(reply).pipe(mergeMap((events) => events));
 }
 
 /** Unsubscribing only detaches the reader. */

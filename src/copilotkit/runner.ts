@@ -7,6 +7,7 @@ import { NotFoundError } from "../errors.js";
 import { relayAgent, type RelayOptions } from "../relay/relay-agent.js";
 import type { AgUiAgent } from "../relay/source.js";
 import type { RunOptions, RunReport, RunSettings, Runtime } from "../runtime/api.js";
+import { withParsedDecisions } from "./decisions.js";
 import { OwnAgent } from "./own-agent.js";
 import { scopeOf } from "./owner.js";
 import { runReply, threadReply } from "./replies.js";
@@ -65,7 +66,8 @@ export function copilotRunner<Context>(
 
     run({ agent, input, ownerId }) {
       const scope = scopeOf(ownerId);
-      const admission = runtime.run(input, { ...settingsFor(agent), scope } as RunOptions<Context>);
+      const sent = agent instanceof OwnAgent ? withParsedDecisions(input) : input;
+      const admission = runtime.run(sent, { ...settingsFor(agent), scope } as RunOptions<Context>);
       return runReply(runtime, input, scope, admission) as CopilotEvents;
     },
 

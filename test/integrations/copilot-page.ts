@@ -9,6 +9,9 @@ vi.stubGlobal("window", new EventTarget());
 
 export const identifyUser = (request) => ({ id: request.headers.get("x-user"), name: "A user" });
 
+/** CopilotKit's agent has its own, older AI SDK, whose stream parts are the same. */
+export const asV3 = (model) => ({ ...model, specificationVersion: "v3" });
+
 export const serve = (runtime) => listen(copilotListener(runtime, identifyUser));
 
 /** A freshly loaded CopilotKit page. `connected` settles once the thread's stream has ended. */
@@ -44,7 +47,8 @@ export async function loadPage(origin, threadId, { user = "ada", ...config } = {
       if (raised) prompt.setStandard(raised);
     },
   });
-  function answer({ resume, toolResults }) {
+  function answer({ kind, resume, toolResults }) {
+    if (kind === "waiting") return undefined;
     for (const result of toolResults) {
       agent.addMessage({ id: crypto.randomUUID(), role: "tool", ...result });
     }
@@ -59,7 +63,7 @@ export async function loadPage(origin, threadId, { user = "ada", ...config } = {
     connected: core.connectAgent({ agent }),
     lines: () => lines(agent.messages),
     prompts: () => prompt.pending?.interrupts ?? [],
-    resolve: (payload) => answer(prompt.resolve(payload, undefined, agent.messages)),
+    resolve: (payload, id) => answer(prompt.resolve(payload, id, agent.messages)),
     cancel: () => answer(prompt.cancel(undefined, agent.messages)),
     stop: () => core.stopAgent({ agent }),
     send(content) {

@@ -1,10 +1,10 @@
 import "./no-telemetry.js";
-import { CopilotRuntime } from "@copilotkit/runtime/v2";
+import { BuiltInAgent, CopilotRuntime } from "@copilotkit/runtime/v2";
 import { createCopilotNodeListener } from "@copilotkit/runtime/v2/node";
 import { copilotRunner } from "ag-ui-actors/copilotkit";
 import { lastValueFrom, toArray } from "rxjs";
 import { describe, expect, test } from "vitest";
-import { identifyUser, loadPage, openPage, serve } from "./copilot-page.js";
+import { asV3, identifyUser, loadPage, openPage, serve } from "./copilot-page.js";
 import { gate, listen, never, shop, stored, until } from "./shop.js";
 
 const events = (reply) => lastValueFrom(reply.pipe(toArray()));
@@ -79,6 +79,42 @@ test("a run outlives its subscriber, and a stop names only the live run", async 
   expect(await runner.stop({ ...thread, runId: first.input.runId })).toBe(false);
   expect(await runner.stop({ ...thread, runId: second.input.runId })).toBe(true);
   expect(await runner.isRunning(thread)).toBe(false);
+});
+
+test('with onDisconnect: "cancel", leaving during admission cancels the run', async () => {
+  const { start, threadId } = shop([never], { onDisconnect: "cancel" });
+  const runtime = await start();
+  const runner = copilotRunner(runtime);
+  runner
+    .run(request(runner, threadId, "ada"))
+    .subscribe()
+    .unsubscribe();
+  await until(async () =>
+    expect(await runtime.getRun({ scope: "ada", threadId })).toMatchObject({ status: "cancelled" }),
+  );
+});
+
+test("a host can withhold the page's tools, and let its instructions in", async () => {
+  const { start, threadId, model } = shop(["Arr"], { allowFromClient: { instructions: true } });
+  const runner = copilotRunner(await start(), { frontendTools: false });
+  const { input } = request(runner, threadId, "ada");
+  input.tools = [{ name: "theme", description: "", parameters: { type: "object" } }];
+  input.messages.unshift({ id: "s", role: "system", content: "Talk like a pirate" });
+  const agent = new BuiltInAgent({ model: asV3(model), forwardSystemMessages: true });
+  await events(runner.run({ threadId, agent, input }));
+
+  const [{ prompt, tools }] = model.calls;
+  expect(prompt[0]).toMatchObject({ role: "system", content: "Talk like a pirate" });
+  expect(tools.map(({ name }) => name)).not.toContain("theme");
+});
+
+test("middleware on the runtime's agent is reported as having no effect", async () => {
+  const { start, threadId, logged } = shop(["Hello"]);
+  const runner = copilotRunner(await start());
+  const asked = request(runner, threadId, "ada");
+  asked.agent.use((input, next) => next.run(input));
+  await events(runner.run(asked));
+  expect(logged).toEqual([expect.stringMatching(/middleware does not apply/)]);
 });
 
 test("a refusal reaches the page with its code", async () => {

@@ -1,107 +1,19 @@
 import "./no-telemetry.js";
-import { BuiltInAgent, defineTool } from "@copilotkit/runtime/v2";
+import { BuiltInAgent, CopilotRuntime, defineTool } from "@copilotkit/runtime/v2";
 import { createCopilotNodeListener } from "@copilotkit/runtime/v2/node";
+import { copilotRunner } from "ag-ui-actors/copilotkit";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { identifyUser, openPage, serve } from "./copilot-page.js";
+import { asV3, identifyUser, openPage, serve } from "./copilot-page.js";
 import { durable } from "./examples/copilotkit-agents.js";
 import { redact } from "./examples/copilotkit-results.js";
-import { listen, never, refundCall, resultsShown, shop, stored, until } from "./shop.js";
-
-const asked = ["user: Refund A1", "call: refund"];
-const refunded = [...asked, "tool: [redacted]"];
-
-async function askForRefund(...afterwards) {
-  const app = shop([refundCall, ...afterwards]);
-  const runtime = await app.start();
-  const origin = await serve(runtime);
-  const page = await openPage(origin, app.threadId);
-  await page.send("Refund A1");
-  expect(page.prompts()).toMatchObject([{ reason: "tool_call" }]);
-  return { ...app, runtime, origin, page };
-}
-
-describe("approvals", () => {
-  test.each([[{ approved: true }], [true], [undefined]])(
-    "resolve(%j), sent as a resume entry and a tool message, gives one effect and one result",
-    async (payload) => {
-      const { page, runtime, threadId, refunds, model } = await askForRefund("Done");
-      await page.resolve(payload);
-      expect(refunds).toEqual([{ orderId: "A1", scope: "ada" }]);
-      expect(resultsShown(model)).toEqual(["Refunded A1"]);
-      const lines = [...refunded, "assistant: Done"];
-      expect(page.lines()).toEqual(lines);
-      expect(await stored(runtime, threadId)).toEqual({ lines, interrupts: [] });
-      expect(page.errors).toEqual([]);
-    },
-  );
-
-  test.each([
-    ["resolve({ approved: false })", (page) => page.resolve({ approved: false })],
-    ["cancel()", (page) => page.cancel()],
-  ])("%s runs nothing, and the turn goes on", async (_, decline) => {
-    const { page, refunds } = await askForRefund("Fine");
-    await decline(page);
-    expect(refunds).toEqual([]);
-    expect(page.lines()).toEqual([...asked, expect.stringMatching(/declined/), "assistant: Fine"]);
-    expect(page.errors).toEqual([]);
-  });
-
-  test("a reload on another instance restores the prompt, until it is answered", async () => {
-    const { page, runtime, start, threadId, refunds } = await askForRefund("Done");
-    await runtime.close();
-    const origin = await serve(await start());
-    const reloaded = await openPage(origin, threadId);
-    expect(reloaded.prompts()).toEqual(page.prompts());
-    await reloaded.resolve({ approved: true });
-    expect(refunds).toHaveLength(1);
-
-    const again = await openPage(origin, threadId);
-    expect(again.prompts()).toEqual([]);
-    expect(again.lines()).toEqual([...refunded, "assistant: Done"]);
-  });
-
-  test("after an approval and a provider's failure, the page goes on with one effect", async () => {
-    const { page, refunds, model } = await askForRefund({ status: 500 }, "It went through");
-    await page.resolve({ approved: true });
-    expect(page.errors).toEqual(["provider_unavailable"]);
-
-    await page.send("Well?");
-    expect(page.lines()).toEqual([...refunded, "user: Well?", "assistant: It went through"]);
-    expect(resultsShown(model)).toEqual(["Refunded A1"]);
-    expect(refunds).toHaveLength(1);
-    expect(page.errors).toHaveLength(1);
-  });
-
-  test("an answer that is refused brings the prompt back", async () => {
-    const { page, refunds } = await askForRefund("Done");
-    await page.resolve({ approved: true, orderId: "B2" });
-    expect(page.errors).toEqual(["resume_rejected"]);
-    expect(page.lines()).toEqual(asked);
-    expect(refunds).toEqual([]);
-
-    await page.resolve({ approved: true });
-    expect(page.lines()).toEqual([...refunded, "assistant: Done"]);
-  });
-
-  test("a stale tab that denies what another approved is shown what happened", async () => {
-    const { page, origin, threadId, refunds } = await askForRefund("Done", "Bye");
-    const stale = await openPage(origin, threadId);
-    await page.resolve({ approved: true });
-    await stale.resolve({ approved: false });
-    expect(stale.errors).toEqual(["resume_rejected"]);
-    await stale.send("Thanks");
-    expect(stale.lines()).toEqual([...page.lines(), "user: Thanks", "assistant: Bye"]);
-    expect(refunds).toHaveLength(1);
-  });
-});
+import { listen, never, resultsShown, shop, stored, until } from "./shop.js";
 
 const serveBuiltIn = (runtime, model, extra = []) => {
   const tool = (name, result) =>
     defineTool({ name, description: name, parameters: z.object({}), execute: async () => result });
-  // CopilotKit has its own, older AI SDK, whose stream parts are the same.
   const config = {
-    model: { ...model, specificationVersion: "v3" },
+    model: asV3(model),
     tools: [tool("weather", "Sunny"), tool("ledger", "Secret"), ...extra],
   };
   const copilot = durable(runtime, new BuiltInAgent({ ...config, maxSteps: 5 }), identifyUser);
@@ -183,4 +95,23 @@ test("the answer to an interrupt of CopilotKit's agent stays the call's result",
   await page.send("Which size?");
   expect(JSON.stringify(resultsShown(model))).toContain("large");
   expect(page.errors).toEqual([]);
+});
+
+test("a surface that CopilotKit's A2UI middleware draws is there after a reload", async () => {
+  const components = [{ id: "root", component: "Text", text: "Shipped" }];
+  const call = { tool: "render_a2ui", args: { surfaceId: "order", components } };
+  const { start, threadId, model } = shop([call]);
+  const runtime = new CopilotRuntime({
+    runner: copilotRunner(await start()),
+    agents: { default: new BuiltInAgent({ model: asV3(model) }) },
+    a2ui: { injectA2UITool: true },
+  });
+  const origin = await listen(createCopilotNodeListener({ runtime, basePath: "/api/copilotkit" }));
+  const page = await openPage(origin, threadId);
+  await page.send("Show it");
+  expect(page.errors).toEqual([]);
+  for (const { agent } of [page, await openPage(origin, threadId)]) {
+    const surfaces = agent.messages.filter(({ role }) => role === "activity");
+    expect(JSON.stringify(surfaces)).toContain("Shipped");
+  }
 });

@@ -19,8 +19,9 @@ export function fastifyApp(runtime, scope) {
         url,
         method: methods,
         handler(request, reply) {
-          reply.hijack().raw.setHeaders(new Map(Object.entries(reply.getHeaders())));
-          handler(request.raw, reply.raw);
+          const headers = Object.entries(reply.getHeaders());
+          for (const [name, value] of headers) reply.raw.setHeader(name, value!);
+          handler(request.raw, reply.hijack().raw);
         },
       });
     }

@@ -1,0 +1,12 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+
+const read = (path) => readFileSync(path, "utf8");
+
+test("the pages' examples are the files that the other tests here run", () => {
+  const pages = read("docs/copilotkit.md") + read("docs/integrations.md");
+  const quoted = Array.from(pages.matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
+  const folder = "test/integrations/examples";
+  const files = readdirSync(folder).map((name) => read(`${folder}/${name}`));
+  expect(new Set(quoted)).toEqual(new Set(files));
+});
