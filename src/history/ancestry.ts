@@ -1,6 +1,6 @@
 import type { Message } from "@ag-ui/core";
 import type { Content, RunRecord } from "../../schema/documents.js";
-import type { Store, Turn } from "../store/store.js";
+import { isLive, type Store, type Turn } from "../store/store.js";
 import { callsOf } from "./transcript.js";
 
 /** A thread's messages in the order that a client shows them, with one result to a call. */
@@ -70,6 +70,8 @@ export const stateOf = ({ input, output }: ReturnType<typeof contentOf>): unknow
 /** The thread as it stood after a turn: the messages of that run and its ancestors, and its state. */
 export async function readAncestry(store: Store, run: RunRecord, turn: number): Promise<Content> {
   const turns = new Map((await store.readTurns(run, 1, turn)).map((t) => [t.record.turn, t]));
+  // A run that the caller saw live may have ended since. The caller gets its output as events.
+  if (isLive(run)) delete turns.get(run.turn)?.output;
   const chain: Turn[] = [];
   for (let at = turns.get(turn); at; at = turns.get(at.record.history.follows?.turn ?? 0)) {
     chain.push(at);

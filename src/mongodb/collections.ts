@@ -1,4 +1,4 @@
-import type { Collection, Db, Document, IndexDescription } from "mongodb";
+import type { Collection, Db, Document, IndexDescription, MongoError } from "mongodb";
 import { callStage } from "../../schema/documents.js";
 import type {
   CallDocument,
@@ -6,6 +6,7 @@ import type {
   JournalDocument,
   RunDocument,
 } from "../../schema/mongodb.js";
+import { untilAnswered } from "../store/repeating.js";
 
 export interface Collections {
   runs: Collection<RunDocument>;
@@ -49,6 +50,9 @@ const indexes: Record<keyof Collections, IndexDescription[]> = {
   chunks: [uniqueInThread("chunk", { epoch: 1, holder: 1, digest: 1, index: 1 })],
 };
 
+/** ShutdownInProgress, PrimarySteppedDown, NotWritablePrimary and the two InterruptedBy… codes. */
+const INTERRUPTED = new Set<unknown>([91, 189, 10107, 11600, 11602]);
+
 export async function openCollections(db: Db, prefix: string): Promise<Collections> {
   async function open<T extends Document>(name: keyof Collections): Promise<Collection<T>> {
     // These override whatever the host chose for its own data.
@@ -58,7 +62,11 @@ export async function openCollections(db: Db, prefix: string): Promise<Collectio
       readPreference: "primary",
       ignoreUndefined: true,
     });
-    await collection.createIndexes(indexes[name]);
+    // The driver does not retry this, and a primary that steps down interrupts it.
+    await collection.createIndexes(indexes[name]).catch((error: MongoError) => {
+      if (!INTERRUPTED.has(error.code)) throw error;
+      return untilAnswered(() => collection.createIndexes(indexes[name]));
+    });
     return collection;
   }
 

@@ -146,6 +146,7 @@ export class Calls implements CallHost {
   settle(call: RunCall, { type: ending }: Ending): void {
     const own = !call.inherited;
     if (own && (ending === "success" || relayMemo(call)?.frontend)) call.send({ type: "delegate" });
+    if (ending === "success" || ending === "interrupt") this.#run.inheritance.settleByAnswer(call);
     // Its interrupt is never going to be announced.
     if (own && ending !== "interrupt" && call.state.value === "awaitingApproval") {
       call.send({ type: "deny" });

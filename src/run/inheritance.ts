@@ -6,7 +6,7 @@ import { sha256 } from "../input/canonical.js";
 import { actorOf } from "./actors.js";
 import type { RunCall } from "./calls.js";
 import type { Admitted, LiveRun } from "./live-run.js";
-import { resultTexts } from "./results.js";
+import { asText, resultTexts } from "./results.js";
 
 /** What a run takes over from earlier ones: unsettled calls, and the decisions about them. */
 export class Inheritance {
@@ -52,6 +52,19 @@ export class Inheritance {
   payloadFor(call: RunCall): unknown {
     const question = this.#interruptsOf.get(call.id)?.find(({ kind }) => kind === "question");
     return question && this.#entryFor(question)?.payload;
+  }
+
+  /** Some relayed agents report no result for a call that only asked: its answer is the result. */
+  settleByAnswer(call: RunCall): void {
+    const [asked] = this.#interruptsOf.get(call.id) ?? [];
+    const entry = asked && this.#entryFor(asked);
+    if (!entry || call.state.value !== "relayed" || this.#admitted.resumption.open.length > 0)
+      return;
+    if (this.#run.interrupts.raised.some(({ interrupt }) => interrupt.toolCallId === call.id))
+      return;
+    if (asked.snapshot.value !== "approved")
+      call.send({ type: "deny" }, { content: resultTexts.declined });
+    else call.send({ type: "resolve" }, { content: asText(entry.payload) });
   }
 
   async takeOver(): Promise<void> {

@@ -98,6 +98,8 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     clearTimeout(deadline);
     instance.state = "closed";
     await stopUpkeep();
+    // Readers are handed the last events later in this turn, and the host closes its sockets next.
+    await new Promise(setImmediate);
   }
 
   return {

@@ -18,7 +18,7 @@ const PAGE_CHARS = 2 * 1024 * 1024;
 export async function threadStream(instance: Instance, head: RunRecord): Promise<EventStream> {
   const live = isLive(head);
   const feed = instance.live.get(head.key)?.feed;
-  const content = await readAncestry(instance.store, head, head.turn);
+  let content: Content | undefined = await sharedAncestry(instance, head);
   await showLateResults(instance, head, content.messages);
   const open = live ? [] : openInterrupts(head, instance.settings.clock.now());
   const followed = live || (head.status === "failed" && open.length === 0);
@@ -26,12 +26,31 @@ export async function threadStream(instance: Instance, head: RunRecord): Promise
   return new Reader(async (reader) => {
     const send = (event: AGUIEvent) => reader.send(new Batch(0, [JSON.stringify(event)]));
     const ids = { threadId: head.threadId, runId: followed ? `${head.key}:history` : head.runId };
-    for (const event of restate(ids, head.key, content)) await send(event);
+    for (const event of restate(ids, head.key, content!)) await send(event);
+    content = undefined;
     await send(finishedEvent(ids, outcomeOf(followed ? undefined : head, open)));
 
     if (live) return follow(instance, head, 0, reader, feed);
     if (followed) for (const event of [startedEvent(head), terminalEvent(head)]) await send(event);
   });
+}
+
+const beingRead = new Map<string, WeakRef<Content>>();
+const unread = new FinalizationRegistry<string>((key) => {
+  if (!beingRead.get(key)?.deref()) beingRead.delete(key);
+});
+
+/** Readers hold a thread until they have taken it all, so stalled ones share one copy. */
+async function sharedAncestry({ store }: Instance, head: RunRecord): Promise<Content> {
+  const key = `${head.key} ${isLive(head)}`;
+  const held = () => beingRead.get(key)?.deref();
+  const read = held() ?? (await readAncestry(store, head, head.turn));
+  const content = held() ?? read;
+  if (!held()) {
+    beingRead.set(key, new WeakRef(content));
+    unread.register(content, key);
+  }
+  return content;
 }
 
 function outcomeOf(head: RunRecord | undefined, interrupts: Interrupt[]) {
@@ -65,9 +84,9 @@ async function showLateResults({ store }: Instance, head: RunRecord, messages: M
 function* restate(
   ids: { threadId: string; runId: string },
   key: string,
-  { messages, state }: Content,
+  content: Content,
 ): Generator<AGUIEvent> {
-  const pages = paginate(messages);
+  const pages = paginate(content.messages);
   for (const [index, page] of pages.entries()) {
     const isLast = index === pages.length - 1;
     const run = isLast ? ids : { ...ids, runId: `${key}:page${index + 1}` };
@@ -77,7 +96,8 @@ function* restate(
     if (page.overflow) yield* appendText(page.messages.at(-1)!, page.overflow);
     if (!isLast) yield finishedEvent(run, { type: "success" });
   }
-  if (state !== undefined) yield { type: EventType.STATE_SNAPSHOT, snapshot: state };
+  if (content.state !== undefined)
+    yield { type: EventType.STATE_SNAPSHOT, snapshot: content.state };
 }
 
 interface Page {

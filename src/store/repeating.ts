@@ -9,6 +9,9 @@ const PATIENCE_MS = 3000;
  * Repeats an operation that got no clear answer. A store recognises a write that it already holds,
  * so this settles a lost acknowledgement by reading back, and never writes anything twice.
  */
+export const untilAnswered = <Value>(operation: () => Promise<Value>): Promise<Value> =>
+  operation().catch((error: unknown) => repeat(operation, error));
+
 async function repeat<Value>(operation: () => Promise<Value>, first: unknown): Promise<Value> {
   const deadline = performance.now() + PATIENCE_MS;
   let error = first;
@@ -27,10 +30,8 @@ async function repeat<Value>(operation: () => Promise<Value>, first: unknown): P
 /** The store as the runtime uses it: a definite answer, or else `PersistenceError`. */
 export function repeating(store: Store): Store {
   const wrap = <Name extends keyof Store>(name: Name) =>
-    ((...args: unknown[]) => {
-      const operation = async () => Reflect.apply(store[name], store, args) as unknown;
-      return operation().catch((error: unknown) => repeat(operation, error));
-    }) as Store[Name];
+    ((...args: unknown[]) =>
+      untilAnswered(async () => Reflect.apply(store[name], store, args) as unknown)) as Store[Name];
 
   return {
     admit: wrap("admit"),

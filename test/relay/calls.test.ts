@@ -108,3 +108,16 @@ test.for([true, false])(
     expect(results(app.inputs[1])).toEqual(["Blue"]);
   },
 );
+
+test.for([
+  [{ payload: true }, "true"],
+  [{ status: "cancelled" }, expect.stringContaining("declined")],
+] as const)("a call that only asked keeps %j as its result", async ([entry, result]) => {
+  const app = await relaying([paused, [finished()], [finished()]]);
+  const page = app.client();
+  await page.say("Pay");
+  await page.answer(entry);
+  await page.say("And?");
+  expect(results(app.inputs[2])).toEqual([result]);
+  expect(await app.runtime.listUnknownCalls({ scope: "ada" })).toEqual([]);
+});

@@ -105,6 +105,24 @@ describe.for(Object.entries(stores))("on %s", ([, store]) => {
     expect(events.at(-1)).toEqual((await running).at(-1));
   });
 
+  test("a run that ends while its thread is being read is not told twice", async () => {
+    const release = gate();
+    let running;
+    const readTurns = async (...args) => (
+      release.open(),
+      await running,
+      (store as any).readTurns(...args)
+    );
+    const app = await serve({
+      store: { ...store, readTurns },
+      agent: async (run) => (await release, run.text("Once")),
+    });
+    running = app.run({ messages: [user("Hi")] });
+    await expect.poll(() => app.runtime.getRun(app.thread)).toMatchObject({ status: "started" });
+    const reloaded = await app.reload();
+    expect([contents(reloaded), textOf(reloaded.events)]).toEqual([["Hi"], "Once"]);
+  });
+
   test("threads and runs are listed by page, most recent first", async () => {
     const clock = testClock();
     const { run, runtime } = await serve({ store, clock, agent: () => {} });
