@@ -24,7 +24,7 @@ export async function serve(runtime: Runtime, port: number) {
 
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    async close() {
+    close: async () => {
       server.close();
       // Live runs end first, so that their readers get an outcome.
       await runtime.close({ drainMs: 2000 });

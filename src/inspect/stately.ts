@@ -23,7 +23,7 @@ export interface StatelyInspector {
   inspect: (event: InspectionEvent) => void;
   /** The address to open in a browser. Its path is a secret. */
   url: string;
-  close(): Promise<void>;
+  close: () => Promise<void>;
 }
 
 /** How many runs a browser that comes late is shown. */

@@ -43,7 +43,7 @@ function createChart(machine: keyof Actors, markup: string) {
   let picked: number | undefined;
 
   function show(trails: Trail[]): void {
-    if (trails.length === 0) picked = undefined;
+    if (picked !== undefined && picked >= trails.length) picked = undefined;
     const index = picked ?? (machine === "run" ? 0 : trails.length - 1);
     const trail = trails[index];
     const choice = ({ label }: Trail, each: number) => {

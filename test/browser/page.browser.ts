@@ -1,0 +1,108 @@
+import { redactNone } from "ag-ui-actors";
+import { chatAgent } from "ag-ui-actors/ai-sdk";
+import { scriptedModel } from "ag-ui-actors/testing";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { supportAgent } from "../../examples/order-support/agent.js";
+import { scriptedSupport } from "../../examples/order-support/scripted.js";
+import { button, expectLit, MARKUP, open, overflowOf, say, start } from "./browser.js";
+
+test("markup in a message, a tool's name, arguments, result or id stays text, here and in the console", async () => {
+  const call = { tool: MARKUP, id: MARKUP, args: { [MARKUP]: MARKUP } };
+  const tool = { inputSchema: z.looseObject({}), needsApproval: true, execute: () => MARKUP };
+  const model = scriptedModel([[MARKUP, call], "Done."]);
+  const { url } = await start(chatAgent({ model, tools: { [MARKUP]: tool } }), {
+    redact: redactNone,
+  });
+  const page = await open(`${url}/?${new URLSearchParams({ thread: MARKUP })}`);
+  await page.getByText("How can we help?").waitFor();
+  await say(page, MARKUP);
+  await expectLit(page, "tool.awaitingApproval");
+
+  const runs = await open(
+    url + (await page.getByRole("link", { name: "Console" }).getAttribute("href")),
+  );
+  await expectLit(runs, "tool.awaitingApproval");
+  for (const name of ["Open approvals", "Threads", "Run"]) {
+    expect(await runs.getByRole("region", { name, exact: true }).innerText()).toContain(MARKUP);
+  }
+  expect(await runs.locator(".gist").allTextContents()).toContain(MARKUP);
+
+  await button(page, "Approve").click();
+  await page.getByText("Done.").waitFor();
+  const shown = page.locator(
+    ".user p, .assistant > p:not(:only-child), .tool :is(code, dt, dd, p)",
+  );
+  expect(await shown.allTextContents()).toEqual(Array(6).fill(MARKUP));
+  for (const each of [page, runs]) expect(await each.locator("img, b").count()).toBe(0);
+});
+
+test("a refund can be asked for and approved with the keyboard alone", async () => {
+  const page = await open((await start(supportAgent(scriptedSupport()))).url);
+  const focused = () =>
+    page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent);
+  await page.keyboard.type("Refund order A-1002\n");
+  await button(page, "Approve").waitFor();
+  await page.keyboard.press("Shift+Tab");
+  expect(await focused()).toBe("Approve");
+  await page.keyboard.press("Enter");
+  await page.getByText("on its way back to your card").waitFor();
+  expect(await focused()).toBe("Message");
+});
+
+test("on a phone, neither page scrolls sideways, and the chat fits the first screen", async () => {
+  const viewport = { width: 340, height: 640 };
+  const { url } = await start(supportAgent(scriptedSupport()));
+  const page = await open(url, { viewport });
+  await say(page, `Refund order A-1002 ${"x".repeat(200)}`);
+  await expectLit(page, "tool.awaitingApproval");
+  for (const name of ["Approve", "Send"]) {
+    const { x, y, width, height } = await button(page, name).boundingBox();
+    expect(x + width).toBeLessThanOrEqual(viewport.width);
+    expect(y + height).toBeLessThanOrEqual(viewport.height);
+  }
+  const runs = await open(`${url}/console`, { viewport });
+  await expectLit(runs, "tool.awaitingApproval");
+  expect([await overflowOf(page), await overflowOf(runs)]).toEqual([0, 0]);
+});
+
+test("the page follows the system's light or dark setting", async () => {
+  const page = await open((await start(supportAgent(scriptedSupport()))).url);
+  const redOf = (selector, property) =>
+    page
+      .locator(selector)
+      .first()
+      .evaluate((node, name) => parseInt(getComputedStyle(node)[name].slice(4)), property);
+  for (const [colorScheme, isLight] of [
+    ["light", true],
+    ["dark", false],
+  ]) {
+    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    expect((await redOf("main", "backgroundColor")) > 128).toBe(isLight);
+    expect((await redOf(".chart .name", "fill")) < 128).toBe(isLight);
+  }
+});
+
+test("a provider's failure is shown in its fixed words, and the chat goes on", async () => {
+  const model = scriptedModel([{ status: 401 }, "Better now."]);
+  const page = await open((await start(chatAgent({ model }))).url);
+  await say(page, "Hello");
+  expect(await page.getByRole("alert").innerText()).toMatch("refused the server's credentials");
+  await expectLit(page, "run.failed");
+  await say(page, "And now?");
+  await page.getByText("Better now.").waitFor();
+  expect(await page.getByRole("alert").count()).toBe(0);
+});
+
+test("a refusal is shown, and Reconnect brings back what the server has", async () => {
+  const { url } = await start(chatAgent({ model: scriptedModel(["Hi."]) }), {
+    limits: { bodyBytes: 1000 },
+  });
+  const page = await open(url);
+  await say(page, "Hello");
+  await page.getByText("Hi.").waitFor();
+  await say(page, "x".repeat(1000));
+  expect(await page.getByRole("alert").innerText()).toMatch(/1,?000/);
+  await button(page, "Reconnect").click();
+  await expect.poll(() => page.locator(".message").allTextContents()).toEqual(["Hello", "Hi."]);
+});

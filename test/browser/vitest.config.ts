@@ -1,0 +1,13 @@
+import { defineConfig } from "vitest/config";
+import base from "../../vitest.config.js";
+
+export default defineConfig({
+  resolve: base.resolve,
+  test: {
+    include: ["test/browser/*.browser.ts"],
+    fileParallelism: false,
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 15_000 } },
+  },
+});
