@@ -45,7 +45,7 @@ export class Inheritance {
 
   /** The id of the tool message that the client holds for a call, which a result must replace. */
   heldResultId(toolCallId: string): string | undefined {
-    return this.#inInput.results.get(toolCallId);
+    return this.#inInput.results.get(toolCallId) ?? this.#inHistory.results.get(toolCallId);
   }
 
   /** The answer to a call's own question. */

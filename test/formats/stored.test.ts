@@ -1,0 +1,103 @@
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
+import { mongoStore } from "ag-ui-actors/mongodb";
+import { checkStream, scriptedModel } from "ag-ui-actors/testing";
+import { BSON } from "mongodb";
+import { describe, expect, test } from "vitest";
+import { FORMAT } from "../../schema/documents.js";
+import { collect, ofType, resultsIn, serve, textOf, user } from "../support/app.js";
+import { freshDb } from "../support/mongo.js";
+import { agentOf, clock, LONG_TEXT, size } from "./agent.js";
+
+const formats = Array.from({ length: FORMAT }, (_, index) => index + 1);
+
+describe.for(formats)("documents of format %i", (format) => {
+  const file = readFileSync(new URL(`format-${format}.json.gz`, import.meta.url));
+  const fixture = BSON.EJSON.parse(gunzipSync(file).toString(), { relaxed: false });
+  const runs = JSON.parse(fixture.runs);
+  const scope = "ada";
+
+  async function open() {
+    const db = freshDb();
+    for (const [name, documents] of Object.entries<any>(fixture.collections)) {
+      await db.collection(name).insertMany(documents);
+    }
+    let refunds = 0;
+    const model = scriptedModel(() => "Done");
+    const agent = agentOf(model, () => `Refund ${++refunds}`);
+    const app = await serve({ store: await mongoStore(db), clock, leaseMs: 200, agent });
+    const answer = async (threadId, entry = {}, options = {}) => {
+      const { interrupts } = await app.runtime.getRun({ scope, threadId, runId: "r1" });
+      const resume = [{ interruptId: interrupts[0]!.id, status: "resolved", ...entry }];
+      const history = ofType(
+        await collect(app.runtime.connect({ scope, threadId })),
+        "MESSAGES_SNAPSHOT",
+      )[0].messages;
+      return app.run({ threadId, resume }, options, { history });
+    };
+    return { ...app, model, answer, refunds: () => refunds };
+  }
+
+  test("give back each run's events, and replay its ending without running it", async () => {
+    const app = await open();
+    expect(runs).toHaveLength(11);
+    for (const { input, events } of runs) {
+      expect(await collect(app.runtime.attach({ scope, ...input, after: 1 }))).toEqual(events);
+      const answered =
+        input.runId === "r1" && ["paid", "unclaimed", "crashed"].includes(input.threadId);
+      expect((await app.run(input)).at(-1)).toEqual(
+        answered ? expect.objectContaining({ code: "run_resumed" }) : events.at(-1),
+      );
+    }
+    expect(app.model.calls).toEqual([]);
+    expect((await app.runtime.listThreads({ scope })).threads).toHaveLength(9);
+  });
+
+  test("reload whole, and continue with their true results", async () => {
+    const app = await open();
+    const reload = async (threadId) => {
+      const events = await collect(app.runtime.connect({ scope, threadId }));
+      checkStream(events);
+      expect(ofType(events, "STATE_SNAPSHOT")[0].snapshot).toEqual({ "$cart.total": 12 });
+      return ofType(events, "MESSAGES_SNAPSHOT")[0].messages;
+    };
+    expect((await reload("long")).at(-1).content).toBe(LONG_TEXT);
+    const messages = await reload("answered");
+    expect(messages.map(({ content }) => content)).toEqual([
+      "Hello \u0000 \ud800",
+      undefined,
+      "[redacted]",
+      "It has shipped.",
+    ]);
+    await app.run({ threadId: "answered", messages: [...messages, user("Thanks")] });
+    expect(resultsIn(app.model.calls[0]!)).toEqual([["lookup", "Shipped"]]);
+  });
+
+  test("resume their approvals and questions, once", async () => {
+    const app = await open();
+    for (const threadId of ["paused", "unclaimed", "paid", "paused"]) await app.answer(threadId);
+    expect(app.model.calls.map((call) => resultsIn(call)[0][1])).toEqual([
+      "Refund 1",
+      "Refund 2",
+      "Refunded",
+      "Refund 1",
+    ]);
+    expect(JSON.stringify(app.model.calls[0]!.prompt)).toContain("signed");
+
+    const agent = async (run) => run.text(`Size ${(await run.answer(size)).value}`);
+    expect(textOf(await app.answer("question", { payload: 42 }, { agent }))).toBe("Size 42");
+  });
+
+  test("recover a run that was live, with its claimed call unknown", async () => {
+    const app = await open();
+    const crashed = { scope, threadId: "crashed", runId: "r2" };
+    // The sweep may get there first.
+    await app.runtime.recover(crashed).catch((error) => expect(error.status).toBe(409));
+    expect(await app.runtime.getRun(crashed)).toMatchObject({ failure: { code: "worker_lost" } });
+    await app.answer("crashed");
+    expect([app.refunds(), resultsIn(app.model.calls[0]!)[0][1]]).toEqual([
+      0,
+      expect.stringContaining("unknown"),
+    ]);
+  });
+});
