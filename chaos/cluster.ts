@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { World } from "../test/cluster/support/host.js";
+import { startApp, type App } from "../test/cluster/support/processes.js";
+import { Reading, type ReadOptions, type Request } from "../test/cluster/support/wire.js";
+import type { ThreadHistory } from "./history.js";
+import type { Random } from "./random.js";
+
+export const LEASE_MS = 2000;
+
+/** A place behind the load balancer, which one process after another fills. */
+export interface Slot {
+  app: App;
+  /** Absent until the process listens. */
+  url?: string;
+  /** Springs when a run of this process gets to the point. */
+  trap?: { point: string; spring(): void };
+}
+
+/** The app processes, and the open connections to them. */
+export class Cluster {
+  readonly slots: Slot[] = [];
+  readonly threads = new Map<string, ThreadHistory>();
+  readonly readings = new Set<Reading>();
+  readonly #launch: { file: string; args: string[]; uri: string };
+  /** How many processes have ended without being killed. */
+  crashes = 0;
+
+  constructor(launch: { file: string; args: string[]; uri: string }) {
+    this.#launch = launch;
+  }
+
+  async start(index: number): Promise<void> {
+    const { file, args, uri } = this.#launch;
+    const world: World = {
+      answer: (threadId, runId, prompt) => this.threads.get(threadId)!.answer(runId, prompt),
+      execute: async (threadId, effect) => {
+        const receipt = this.threads.get(threadId)!.execute(effect);
+        world.pass(threadId, "tool");
+        return sleep(50, receipt);
+      },
+      pass: (_, point) => point === slot.trap?.point && slot.trap.spring(),
+      log() {},
+    };
+    const slot: Slot = (this.slots[index] = { app: startApp(file, world, args) });
+    void slot.app.exited.then(([, signal]) => signal === "SIGKILL" || this.crashes++);
+    slot.url = (await slot.app.serve({ uri, database: "chaos", leaseMs: LEASE_MS })).url;
+  }
+
+  /** Like a plain load balancer, this knows nothing of a process that is paused. */
+  anyUrl(random: Random): string {
+    return random.pick(this.slots.filter(({ url }) => url)).url!;
+  }
+
+  async read(random: Random, request: Request, options: ReadOptions, signal: AbortSignal) {
+    signal.throwIfAborted();
+    const reading = new Reading(this.anyUrl(random), request, options);
+    this.readings.add(reading);
+    signal.addEventListener("abort", reading.cut);
+    await reading.done;
+    signal.removeEventListener("abort", reading.cut);
+    this.readings.delete(reading);
+    return reading;
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.slots.map(({ app }) => app.kill()));
+  }
+}
