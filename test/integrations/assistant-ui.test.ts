@@ -1,12 +1,13 @@
 import { HttpAgent } from "@ag-ui/client";
 import { useAgUiRuntime } from "@assistant-ui/react-ag-ui";
+import { DurableAgent } from "ag-ui-actors/client";
 import { nodeHandler } from "ag-ui-actors/node";
 import { Window } from "happy-dom";
-import { createElement, useMemo } from "react";
+import { createElement, useEffect, useMemo } from "react";
 import { createRoot } from "react-dom/client";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { useThread } from "./examples/assistant-ui.js";
-import { listen, never, refundCall, resultsShown, shop, stored, until } from "./shop.js";
+import { gate, listen, never, refundCall, resultsShown, shop, stored, until } from "./shop.js";
 
 const window = new Window();
 vi.stubGlobal("window", window);
@@ -26,7 +27,12 @@ const linesOf = ({ role, content }) =>
 async function render(useRuntime) {
   let runtime;
   const root = createRoot(window.document.createElement("div"));
-  root.render(createElement(() => void (runtime = useRuntime())));
+  function Page() {
+    const rendered = useRuntime();
+    // Like a user, a test acts only once the page's effects have run.
+    useEffect(() => void (runtime = rendered));
+  }
+  root.render(createElement(Page));
   onTestFinished(() => root.unmount());
   await until(() => expect(runtime).toBeDefined());
   const { thread } = runtime;
@@ -138,4 +144,28 @@ test("a reloaded page has the thread, and can answer its open approval", async (
   again.thread.append("Thanks");
   await app.settles([...refunded, "user: Thanks", "assistant: Welcome"], again);
   expect(app.refunds).toHaveLength(1);
+});
+
+// A component that sends on mount does so before assistant-ui loads the history.
+test("a run that was sent just before the history was loaded can still be stopped", async () => {
+  const { start, threadId, model } = shop([["Half", never]]);
+  const url = await listen(nodeHandler(await start(), { scope: () => "ada" }));
+  const [posting, loaded] = [gate(), gate()];
+  async function slowPost(target, init) {
+    if (init.method === "POST") {
+      posting.open();
+      await loaded.opened;
+    }
+    return fetch(target, init);
+  }
+  const agent = new DurableAgent({ url, threadId, fetch: slowPost });
+  const running = agent.runAgent();
+  await posting.opened;
+  await agent.connectAgent();
+  loaded.open();
+  await until(() => expect(model.calls).toHaveLength(1));
+
+  agent.abortRun();
+  await until(() => expect(model.calls[0].abortSignal.aborted).toBe(true));
+  await running;
 });
