@@ -43,7 +43,7 @@ export class DurableAgent extends HttpAgent {
   // Not #private: the stock `clone` makes its copy without running a constructor.
   private readonly retry: RetryOptions;
   private readonly WebSocket: WebSocketConstructor | undefined;
-  private turn: Turn | undefined;
+  private readonly turns = new Set<Turn>();
 
   constructor(config: DurableAgentConfig) {
     super(config);
@@ -67,20 +67,21 @@ export class DurableAgent extends HttpAgent {
 
   override connectAgent(...args: Parameters<HttpAgent["connectAgent"]>): Promise<RunAgentResult> {
     return this.afterAborted(() => {
-      this.abortController = new AbortController();
+      // A run may be under way, and `abortRun` has to reach it still.
+      if (this.abortController.signal.aborted) this.abortController = new AbortController();
       return super.connectAgent(...args);
     });
   }
 
   /** Cuts the current connection as a network fault would. The agent then reconnects. */
   dropConnection(): void {
-    this.turn?.dropConnection();
+    for (const turn of this.turns) turn.dropConnection();
   }
 
   override clone(): this {
     const { retry, WebSocket } = this;
     const connection = createConnectionStore();
-    return Object.assign(super.clone() as this, { retry, WebSocket, connection });
+    return Object.assign(super.clone() as this, { retry, WebSocket, connection, turns: new Set() });
   }
 
   /**
@@ -97,8 +98,8 @@ export class DurableAgent extends HttpAgent {
 
   /** An aborted run is still being read, and would write its messages over the next run's. */
   private afterAborted(start: () => Promise<RunAgentResult>): Promise<RunAgentResult> {
-    if (!this.turn || !this.abortController.signal.aborted) return start();
-    this.turn.abandon();
+    if (this.turns.size === 0 || !this.abortController.signal.aborted) return start();
+    for (const turn of this.turns) turn.abandon();
     return this.detachActiveRun().then(start);
   }
 
@@ -115,10 +116,9 @@ export class DurableAgent extends HttpAgent {
         : sseTransport(endpoint);
       const link = new Link(transport, this.retry, this.connection);
       const { signal } = this.abortController;
-      const turn = (this.turn = new Turn({ agent: this, input, link, signal, subscriber }));
-      subscriber.add(() => {
-        if (this.turn === turn) this.turn = undefined;
-      });
+      const turn = new Turn({ agent: this, input, link, signal, subscriber });
+      this.turns.add(turn);
+      subscriber.add(() => void this.turns.delete(turn));
       turn.perform(kind);
     });
   }

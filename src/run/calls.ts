@@ -233,7 +233,8 @@ export class Calls implements CallHost {
     const lane = call.speaker.ended ? this.#run.root : call.speaker;
     if (lane.working && call.executor === "server") lane.enterToolStep();
     const held = this.#run.inheritance.heldResultId(id);
-    const messageId = held ?? extras?.messageId ?? resultMessageId(this.#run.record, id);
+    const messageId =
+      held ?? extras?.messageId ?? resultMessageId(this.#run.record, call.runId, id);
     const event = resultEvent(messageId, { snapshot, result });
     const metadata = { ...extras?.metadata, ...event.metadata };
     lane.publish({ ...event, timestamp: extras?.timestamp, metadata });

@@ -64,10 +64,12 @@ export const idempotencyKey = ({ epoch }: ThreadRef, toolCallId: string): string
     .digest("hex");
 
 /** Starts the ids that a run makes. Clients send them back, so they must stay within the limit. */
-export const idPrefix = ({ runId, key }: RunRecord): string => (runId.length <= 100 ? runId : key);
+export const idPrefix = ({ runId, key }: Pick<RunRecord, "runId" | "key">): string =>
+  runId.length <= 100 ? runId : key;
 
-export const resultMessageId = (run: RunRecord, toolCallId: string): string =>
-  `${idPrefix(run)}:tool:${toolCallId}`;
+/** Named after the run that made the call, so that a result which is sent again replaces itself. */
+export const resultMessageId = ({ epoch }: ThreadRef, runId: string, toolCallId: string): string =>
+  `${idPrefix({ runId, key: epoch })}:tool:${toolCallId}`;
 
 export function resultEvent(
   messageId: string,

@@ -42,7 +42,9 @@ export async function recoverRun(instance: Instance, run: RunRecord): Promise<Ru
   for (const { toolCallId, runId, snapshot, result } of calls) {
     const inHistory = runId !== run.runId || streamed.has(toolCallId);
     if (answered.has(toolCallId) || !inHistory) continue;
-    transcript.apply(resultEvent(resultMessageId(run, toolCallId), { snapshot, result: result! }));
+    transcript.apply(
+      resultEvent(resultMessageId(run, runId, toolCallId), { snapshot, result: result! }),
+    );
   }
   const unknownIds = calls
     .filter(({ stage }) => stage === callStage.unknown)

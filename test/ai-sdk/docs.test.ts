@@ -1,25 +1,8 @@
-import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { fileURLToPath } from "node:url";
 import { createOpenAI } from "@ai-sdk/openai";
 import { LLMock } from "@copilotkit/aimock";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { importExamples } from "../support/docs.js";
 import { serveChat } from "./support.js";
-
-const path = (relative) => fileURLToPath(new URL(`../../${relative}`, import.meta.url));
-
-/** Imports each TypeScript example of a page, from inside the project so that packages resolve. */
-async function examplesOf(page) {
-  await mkdir(path(".cache"), { recursive: true });
-  const folder = await mkdtemp(path(".cache/examples-"));
-  onTestFinished(() => rm(folder, { recursive: true }));
-  const blocks = (await readFile(path(page), "utf8")).matchAll(/^```ts\n([^]*?)^```/gm);
-  return Promise.all(
-    [...blocks].map(async ([, code], index) => {
-      await writeFile(`${folder}/${index}.ts`, code);
-      return { code, ...(await import(`${folder}/${index}.ts`)) };
-    }),
-  );
-}
 
 it("the chatAgent page's agents answer with their tool", async () => {
   const mock = await LLMock.create();
@@ -30,7 +13,7 @@ it("the chatAgent page's agents answer with their tool", async () => {
   vi.doMock("@ai-sdk/openai", () => ({ openai }));
   onTestFinished(() => vi.doUnmock("@ai-sdk/openai"));
 
-  const examples = await examplesOf("docs/chat-agent.md");
+  const examples = await importExamples("docs/chat-agent.md");
   expect(examples).toHaveLength(2);
   for (const { agent } of examples) {
     const { say } = await serveChat(agent);
@@ -39,7 +22,7 @@ it("the chatAgent page's agents answer with their tool", async () => {
 });
 
 it("the input page's example gives what its comments say", async () => {
-  const [{ code, input, warnings }] = await examplesOf("docs/input.md");
+  const [{ code, input, warnings }] = await importExamples("docs/input.md");
   expect(code).toContain(`// input.state: ${JSON.stringify(input.state)}`);
   expect(code).toContain(`// warnings: ${JSON.stringify(warnings)}`);
 });

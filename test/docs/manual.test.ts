@@ -81,3 +81,15 @@ test("every error code is documented", () => {
     codes.filter((code) => !readPage("docs/configuration.md").includes(`\`${code}\``)),
   ).toEqual([]);
 });
+
+test("the API page lists exactly what each entry point exports", async () => {
+  const { name, exports } = JSON.parse(readPage("package.json"));
+  for (const entry of Object.keys(exports).filter((path) => path !== "./package.json")) {
+    const specifier = join(name, entry);
+    const row = readPage("docs/api.md")
+      .split("\n")
+      .find((line) => line.startsWith(`| \`${specifier}\``));
+    const listed = Array.from(row!.split("|")[2]!.matchAll(/`(\w+)`/g), ([, exported]) => exported);
+    expect(new Set(listed)).toEqual(new Set(Object.keys(await import(specifier))));
+  }
+});

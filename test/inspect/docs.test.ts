@@ -1,16 +1,8 @@
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { examplesIn, runProgram } from "../support/docs.js";
 
-const page = readFileSync("docs/inspect.md", "utf8");
-const [mounting, bridging] = Array.from(page.matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
-
-async function run(before: string, code: string, after: string) {
-  const program = `${before}\n${code}\n${after}`;
-  const args = ["--import", "tsx", "--input-type=module", "--eval", program];
-  return (await promisify(execFile)(process.execPath, args)).stdout;
-}
+const [mounting, bridging] = examplesIn("docs/inspect.md").map(({ code }) => code);
+const run = (...parts) => runProgram(parts.join("\n"));
 
 const given = `
   import { createRuntime, memoryStore } from "ag-ui-actors";

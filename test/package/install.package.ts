@@ -8,7 +8,7 @@ import { LLMock } from "@copilotkit/aimock";
 import { build } from "esbuild";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { stockClient, textOf } from "../support/app.js";
-import { projectPath, readPage } from "../support/docs.js";
+import { examplesIn, projectPath, readPage } from "../support/docs.js";
 import { mongoUri } from "../support/mongo.js";
 
 const outside = mkdtempSync(join(tmpdir(), "ag-ui-actors-package-"));
@@ -58,7 +58,7 @@ describe.for([
   });
 
   test("the README's program type-checks, and serves an approval from MongoDB", async () => {
-    writeFileSync(join(app, "main.ts"), /^```ts\n([^]*?)^```/m.exec(readPage("README.md"))![1]!);
+    writeFileSync(join(app, "main.ts"), examplesIn("README.md")[0]!.code);
     const flags = "--strict --skipLibCheck --module nodenext --target es2023 --types node main.ts";
     await run(app, "npx", "tsc", ...flags.split(" "));
 

@@ -1,17 +1,9 @@
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { examplesIn, runProgram } from "../support/docs.js";
 import { mongoUri } from "../support/mongo.js";
 
-const page = readFileSync("docs/stores.md", "utf8");
-const [memory, mongo, suite] = Array.from(page.matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
-
-async function run(code: string) {
-  const args = ["--import", "tsx", "--input-type=module", "--eval", code];
-  const env = { ...process.env, MONGODB_URI: mongoUri() };
-  return (await promisify(execFile)(process.execPath, args, { env })).stdout;
-}
+const [memory, mongo, suite] = examplesIn("docs/stores.md").map(({ code }) => code);
+const run = (code) => runProgram(code, { MONGODB_URI: mongoUri() });
 
 test.each([
   ["memory", memory],

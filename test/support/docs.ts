@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { onTestFinished } from "vitest";
 
 export const projectPath = (relative) =>
@@ -15,12 +17,31 @@ export function scratchFolder() {
   return folder;
 }
 
-/** Writes each TypeScript block of a page to a file. `output` is a text block that follows it. */
+/** A page's blocks of code. `output` is the text block that follows one. */
+export const examplesIn = (page) =>
+  Array.from(
+    readPage(page).matchAll(/^```[jt]s\n([^]*?)^```(?:\n\n```text\n([^]*?)^```)?/gm),
+    ([, code, output]) => ({ code: code!, output }),
+  );
+
 export function writeExamples(page, folder = scratchFolder()) {
-  const blocks = readPage(page).matchAll(/^```ts\n([^]*?)^```(?:\n\n```text\n([^]*?)^```)?/gm);
-  return [...blocks].map(([, code, output], index) => {
+  return examplesIn(page).map((example, index) => {
     const file = `${folder}/${page.replace(/\W/g, "-")}-${index}.ts`;
-    writeFileSync(file, code!);
-    return { code: code!, output, file };
+    writeFileSync(file, example.code);
+    return { ...example, file };
   });
+}
+
+/** Imports a page's examples in order, and gives each one's code and exports. */
+export async function importExamples(page) {
+  const modules: any[] = [];
+  for (const { code, file } of writeExamples(page)) modules.push({ code, ...(await import(file)) });
+  return modules;
+}
+
+/** Runs a program in a process of its own, with the package's entry points, and gives its output. */
+export async function runProgram(program, env = {}) {
+  const args = ["--import", "tsx", "--input-type=module", "--eval", program];
+  return (await promisify(execFile)(process.execPath, args, { env: { ...process.env, ...env } }))
+    .stdout;
 }

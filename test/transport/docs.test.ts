@@ -1,24 +1,14 @@
 import { once } from "node:events";
-import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
-import { resolve } from "node:path";
 import { checkStream } from "ag-ui-actors/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { importExamples } from "../support/docs.js";
 import { input, testRuntime } from "./server.js";
 import { wire } from "./wire.js";
 
 /** Runs each example of a page as a module, with the names that it takes for granted. */
 async function examplesOf(page, names) {
-  await mkdir(".cache", { recursive: true });
-  const folder = await mkdtemp(resolve(".cache/examples-"));
-  onTestFinished(() => rm(folder, { recursive: true }));
   for (const [name, value] of Object.entries(names)) vi.stubGlobal(name, value);
-  const exported = {};
-  const text = await readFile(`docs/${page}.md`, "utf8");
-  for (const { 1: code, index } of text.matchAll(/^```js\n(.*?)^```/gms)) {
-    await writeFile(`${folder}/${index}.js`, code);
-    Object.assign(exported, await import(`${folder}/${index}.js`));
-  }
-  return exported;
+  return Object.assign({}, ...(await importExamples(`docs/${page}.md`)));
 }
 
 test("the examples of the transport pages work together", async () => {

@@ -1,10 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { nodeHandler } from "ag-ui-actors/node";
 import { attachWebSocket } from "ag-ui-actors/ws";
 import { build } from "esbuild";
-import { chromium } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { listen, pausing, testRuntime } from "../transport/server.js";
+import { open } from "./browser.js";
 
 const bundle = (options) =>
   build({
@@ -24,14 +23,6 @@ test("the client adds little to the stock one, and nothing of the server", async
   expect(outputFiles[0].contents.length).toBeLessThan(25_000);
 });
 
-let browser, script;
-beforeAll(async () => {
-  const executablePath = execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  browser = await chromium.launch({ executablePath });
-  script = (await bundle({ globalName: "client" })).outputFiles[0].text;
-});
-afterAll(() => browser?.close());
-
 test.each(["sse", "websocket"])(
   "in a browser, over %s, it resumes and aborts",
   async (transport) => {
@@ -43,9 +34,10 @@ test.each(["sse", "websocket"])(
     );
     const sockets = attachWebSocket(server, runtime, options);
     onTestFinished(() => sockets.close());
-    const page = await browser.newPage();
-    await page.goto(origin);
-    await page.addScriptTag({ content: script });
+    const page = await open(origin);
+    await page.addScriptTag({
+      content: (await bundle({ globalName: "client" })).outputFiles[0].text,
+    });
 
     const seen = await page.evaluate(async (transport) => {
       const agent = new client.DurableAgent({ url: "/agent", transport, retryDelayMs: 2 });
