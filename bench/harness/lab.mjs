@@ -8,6 +8,7 @@ import { summarize } from "./statistics.mjs";
 /** What suites work with: the options, fresh servers, and the mongod that they share. */
 export class Lab {
   #mongod;
+  #closed;
 
   constructor(options) {
     this.options = options;
@@ -98,6 +99,6 @@ export class Lab {
   }
 
   async close() {
-    await this.#mongod?.stop();
+    await (this.#closed ??= this.#mongod?.stop());
   }
 }

@@ -26,6 +26,10 @@ export async function main(options) {
   const lab = new Lab(options);
   const results = { date: new Date().toISOString(), options, suites: {} };
   const file = `${results.date.replaceAll(":", "-")}.json`;
+  // Child processes end with this one, but mongod's files would stay.
+  for (const signal of ["SIGINT", "SIGTERM"]) {
+    process.once(signal, () => void lab.close().finally(() => process.exit(1)));
+  }
   try {
     for (const name of options.suites) {
       const suite = await import(`../suites/${name}.mjs`);

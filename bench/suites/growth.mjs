@@ -19,6 +19,8 @@ const CASES = {
   thread: {
     unit: "earlier run that a turn resends",
     size: 1000,
+    // One client alone would take too long to warm the server up.
+    prepare: () => ({ scenario: "wholeThread", clients: 50, turns: 20, times: 3, plan }),
     job: (turns) => ({
       scenario: "wholeThread",
       clients: 1,
@@ -54,7 +56,7 @@ const costAt = (lab, name, label, { settings = {}, prepare, job }, size) =>
   lab.withServer(name, settings, async (server) => {
     await warmUpRuns(lab, server);
     if (prepare) await server.drive(prepare(size));
-    const defaults = { clients: 4, plan, units: size, seconds: 1, warmUp: 1.5 };
+    const defaults = { clients: 4, plan, units: size, seconds: 1, warmUp: 3 };
     return lab.measure(server, `${label}-${size}`, { ...defaults, ...job(size) });
   });
 
