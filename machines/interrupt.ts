@@ -1,4 +1,4 @@
-import { assign, emit, setup } from "xstate";
+import { assign, setup } from "xstate";
 
 export interface InterruptContext {
   interruptId: string;
@@ -6,7 +6,7 @@ export interface InterruptContext {
   toolCallId?: string;
   argumentsDigest?: string;
   /** Epoch milliseconds. Time arrives with events, as a stored interrupt has no timer running. */
-  expiresAt?: number;
+  expiresAt: number;
   answerDigest?: string;
 }
 
@@ -15,12 +15,12 @@ export type InterruptEvent =
   | { type: "approve"; now: number; answerDigest?: string }
   | { type: "deny" }
   | { type: "cancel" }
-  | { type: "tick"; now: number };
-
-export type InterruptEffect = { type: "repeated" };
+  | { type: "tick"; now: number }
+  /** Accepted only if a call with these arguments may start now. */
+  | { type: "redeem"; now: number; argumentsDigest: string };
 
 const isPast = ({ expiresAt }: InterruptContext, event: InterruptEvent) =>
-  expiresAt !== undefined && "now" in event && event.now >= expiresAt;
+  "now" in event && event.now >= expiresAt;
 
 /**
  * One approval or question. It takes one decision. Afterwards it accepts only events that agree
@@ -31,17 +31,21 @@ export const interruptMachine = setup({
     context: InterruptContext;
     input: Omit<InterruptContext, "answerDigest">;
     events: InterruptEvent;
-    emitted: InterruptEffect;
   },
   actions: {
     bindAnswer: assign({
       answerDigest: ({ event }) => (event.type === "approve" ? event.answerDigest : undefined),
     }),
-    keepDecision: emit({ type: "repeated" }),
+    // Accepts an event without a change, which is what `can` reports.
+    keepDecision: () => {},
   },
   guards: {
     inTime: ({ context, event }) => !isPast(context, event),
     pastExpiry: ({ context, event }) => isPast(context, event),
+    coversCall: ({ context, event }) =>
+      event.type === "redeem" &&
+      event.argumentsDigest === context.argumentsDigest &&
+      !isPast(context, event),
     sameAnswer: ({ context, event }) =>
       event.type === "approve" && event.answerDigest === context.answerDigest,
   },
@@ -62,6 +66,7 @@ export const interruptMachine = setup({
       on: {
         approve: { guard: "sameAnswer", actions: "keepDecision" },
         cancel: { actions: "keepDecision" },
+        redeem: { guard: "coversCall", actions: "keepDecision" },
       },
     },
     denied: { on: { deny: { actions: "keepDecision" }, cancel: { actions: "keepDecision" } } },

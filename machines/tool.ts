@@ -12,6 +12,8 @@ export type ToolEvent =
   | { type: "requireApproval" }
   | { type: "approve" }
   | { type: "deny" }
+  /** The run that asked for the approval, or that was given it, was stopped. */
+  | { type: "withdraw" }
   | { type: "execute" }
   /** The store holds the claim, under the run's revision check. */
   | { type: "claimed" }
@@ -80,7 +82,10 @@ export const toolMachine = setup({
         fail: "denied",
       },
     },
-    awaitingApproval: { tags: "outlivesRun", on: { approve: "approved", deny: "denied" } },
+    awaitingApproval: {
+      tags: "outlivesRun",
+      on: { approve: "approved", deny: "denied", withdraw: "denied" },
+    },
     approved: {
       tags: "outlivesRun",
       description: "Outlives a failed run, so that the same resume can be sent again.",

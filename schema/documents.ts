@@ -71,7 +71,7 @@ const interruptSnapshot = snapshotOf(
     interruptId: z.string(),
     toolCallId: z.string().optional(),
     argumentsDigest: z.string().optional(),
-    expiresAt: epochMs.optional(),
+    expiresAt: epochMs,
     answerDigest: z.string().optional(),
   }),
 );
@@ -81,6 +81,8 @@ const storedInterrupt = z.object({
   kind: z.enum(["approval", "question"]),
   /** What the agent calls its question. */
   name: z.string().optional(),
+  /** A relayed agent's own id for it. Ours differs if the thread had used that one before. */
+  agentId: z.string().optional(),
   /** The turn that last put it to the client. A resume extends that turn's history. */
   turn: count,
   interrupt: protocolValue<Interrupt>("Interrupt"),
@@ -147,6 +149,10 @@ export const runRecordSchema = z.object({
 export const contentSchema = z.object({
   messages: z.array(protocolValue<Message>("Message")),
   state: z.unknown().optional(),
+  /** What a message snapshot did to earlier turns' messages. */
+  edits: z
+    .object({ removed: z.array(z.string()), replaced: z.array(protocolValue<Message>("Message")) })
+    .optional(),
 });
 
 const resultContent = protocolValue<string | ContentPart[]>("tool result content");

@@ -84,9 +84,9 @@ export interface AgentRun<Context = unknown> {
   readonly logger: Logger;
 
   /** Streams assistant text. */
-  readonly text: (delta: string) => void;
+  readonly text: (delta: string | null | undefined) => void;
   /** Streams reasoning, if the host publishes it. */
-  readonly reasoning: (delta: string) => void;
+  readonly reasoning: (delta: string | null | undefined) => void;
   /** Attaches a provider's opaque value to the latest reasoning, if the host publishes it. */
   readonly encryptedReasoning: (value: string) => void;
   /** Starts a tool call. A `frontend` call is left for the client to answer. */
@@ -132,5 +132,5 @@ export interface AgentRun<Context = unknown> {
   /** Sets the `result` of a successful run. */
   readonly result: (value: unknown) => void;
   /** Ends the run as cancelled, as when a limit is reached. */
-  readonly cancel: (reason: string) => void;
+  readonly cancel: (reason?: string) => void;
 }

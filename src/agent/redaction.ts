@@ -1,3 +1,5 @@
+import { ConfigurationError } from "../errors.js";
+
 export const REDACTED = "[redacted]";
 
 export interface Redactable {
@@ -18,3 +20,10 @@ export const redactAll: RedactionPolicy = (payload, { kind }) => {
 
 /** Publishes tools' output as it is. */
 export const redactNone: RedactionPolicy = (payload) => payload;
+
+export function applyPolicy(policy: RedactionPolicy, payload: unknown, about: Redactable): unknown {
+  const shown = policy(payload, about);
+  if (!(shown instanceof Promise)) return shown;
+  shown.catch(() => {});
+  throw new ConfigurationError("A redaction policy cannot be async.");
+}

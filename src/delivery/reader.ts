@@ -31,7 +31,7 @@ export class Reader implements EventStream {
     }
   }
 
-  writeSse(write: (text: string) => void | Promise<void>): Promise<void> {
+  writeSse(write: (text: string) => unknown): Promise<void> {
     return this.pipe((batch) => write(batch.sse));
   }
 
@@ -43,7 +43,7 @@ export class Reader implements EventStream {
       new Promise<Handed | undefined>((resolve, reject) => ([hand, fail] = [resolve, reject]));
 
     let next = expect();
-    this.pipe((batch) => new Promise((taken) => hand({ batch, taken }))).then(
+    this.pipe((batch) => new Promise<void>((taken) => hand({ batch, taken }))).then(
       () => hand(undefined),
       (error) => fail(error),
     );
@@ -68,7 +68,8 @@ export class Reader implements EventStream {
   send(batch: Batch): Promise<void> | undefined {
     if (this.closed) return undefined;
     const drained = this.#sink!(batch);
-    return drained ? this.wait((wake, fail) => void drained.then(wake, fail)) : undefined;
+    if (!(drained instanceof Promise)) return undefined;
+    return this.wait((wake, fail) => void drained.then(wake, fail));
   }
 
   /** For sources: waits to be woken, or for the reader to close. */

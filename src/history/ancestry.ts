@@ -5,13 +5,28 @@ import { callsOf } from "./transcript.js";
 
 /** A thread's messages in the order that a client shows them, with one result to a call. */
 class History {
-  readonly messages: Message[] = [];
+  messages: Message[] = [];
   readonly #byId = new Map<string, Message>();
   readonly #results = new Map<string, Message>();
+  readonly #callIds = new Set<string>();
 
+  /** A call keeps its results, even if the client hung up before it got them. */
   cutAfter(messageId: string): void {
     if (!this.#byId.has(messageId)) return;
-    while (this.messages.at(-1)!.id !== messageId) this.#forget(this.messages.pop()!);
+    let end = this.messages.findLastIndex(({ id }) => id === messageId) + 1;
+    while (this.messages[end]?.role === "tool") end++;
+    for (const message of this.messages.splice(end)) this.#forget(message);
+  }
+
+  edit({ removed, replaced }: NonNullable<Content["edits"]>): void {
+    const gone = new Set(removed);
+    const changed = new Map(replaced.map((message) => [message.id, message]));
+    const before = this.messages;
+    for (const message of before) this.#forget(message);
+    this.messages = before
+      .filter(({ id }) => !gone.has(id))
+      .map((held) => changed.get(held.id) ?? held);
+    for (const message of this.messages) this.#remember(message);
   }
 
   /** What the server produced replaces what is held; what a client sent never does. */
@@ -27,23 +42,28 @@ class History {
     } else {
       this.messages.splice(this.#placeFor(added), 0, added);
     }
-    this.#byId.set(added.id, added);
-    if (added.role === "tool") this.#results.set(added.toolCallId, added);
+    this.#remember(added);
   }
 
   #placeFor(message: Message): number {
     const { messages } = this;
-    if (message.role !== "tool") return messages.length;
+    if (message.role !== "tool" || !this.#callIds.has(message.toolCallId)) return messages.length;
     let index = messages.findLastIndex((held) =>
       callsOf(held).some(({ id }) => id === message.toolCallId),
     );
-    if (index === -1) return messages.length;
     do index++;
     while (messages[index]?.role === "tool");
     return index;
   }
 
+  #remember(message: Message): void {
+    this.#byId.set(message.id, message);
+    if (message.role === "tool") this.#results.set(message.toolCallId, message);
+    for (const { id } of callsOf(message)) this.#callIds.add(id);
+  }
+
   #forget(message: Message): void {
+    for (const { id } of callsOf(message)) this.#callIds.delete(id);
     this.#byId.delete(message.id);
     if (message.role === "tool") this.#results.delete(message.toolCallId);
   }
@@ -55,7 +75,10 @@ function merge(held: Message, later: Message): Message {
   const calls = new Map([...callsOf(later), ...callsOf(held)].map((call) => [call.id, call]));
   const order = new Set([...callsOf(held), ...callsOf(later)].map(({ id }) => id));
   const toolCalls = order.size > 0 ? [...order].map((id) => calls.get(id)!) : undefined;
-  return { ...held, content: later.content || held.content, toolCalls };
+  // Reopened, it grows, as on the client. A recovered run may instead restate it whole.
+  const [before = "", after = ""] = [held.content, later.content];
+  const content = after.startsWith(before) ? after : before + after;
+  return { ...held, content: content || held.content, toolCalls };
 }
 
 export const contentOf = ({ input, output }: Turn): { input: Content; output?: Content } => ({
@@ -84,6 +107,7 @@ export async function readAncestry(store: Store, run: RunRecord, turn: number): 
     if (cut !== undefined) history.cutAfter(cut);
     const content = contentOf(ancestor);
     for (const message of content.input.messages) history.add(message, "input");
+    if (content.output?.edits) history.edit(content.output.edits);
     for (const message of content.output?.messages ?? []) history.add(message, "output");
     state = stateOf(content);
   }

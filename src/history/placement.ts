@@ -1,10 +1,12 @@
 import { createHash } from "node:crypto";
-import type { Message } from "@ag-ui/core";
-import type { RunRecord } from "../../schema/documents.js";
+import type { Message, ToolMessage } from "@ag-ui/core";
+import type { Content, RunRecord } from "../../schema/documents.js";
 import { canonicalJson } from "../input/canonical.js";
 import type { Store } from "../store/store.js";
 import { readAncestry } from "./ancestry.js";
 import { callsOf } from "./transcript.js";
+
+type Follows = RunRecord["history"]["follows"];
 
 /** Where an input belongs in its thread. */
 export interface Placement {
@@ -31,31 +33,26 @@ export async function place(
   const lastId = head?.history.lastMessageId;
   const seen = messages.findLastIndex(({ id }) => id === lastId) + 1;
   const digests = digestUserMessages(messages, seen);
-  const after = (count: number, follows?: Placement["history"]["follows"]): Placement => ({
+  /** Clients put a frontend call's result next to the call, which may be before `count`. */
+  const after = (count: number, follows: Follows, isNew?: (result: ToolMessage) => boolean) => ({
     history: { follows, lastMessageId: messages.at(-1)?.id, userDigest: digests.whole },
-    added: messages.slice(count),
+    added: messages.filter((m, index) => index >= count || (m.role === "tool" && isNew?.(m))),
     messages,
   });
 
-  if (!head) return after(0);
+  if (!head) return after(0, undefined);
   const { turn } = head;
   // The usual case, decided without reading the thread: the input is all of it, and more.
   if (seen > 0 && digests.prefix === head.history.userDigest && (continues ?? turn) === turn) {
-    return after(seen, { turn });
+    const carried = head.calls.map(({ context }) => context.toolCallId);
+    const awaited = new Set([...carried, ...(head.outcome?.pendingToolCallIds ?? [])]);
+    return after(seen, { turn }, ({ toolCallId }) => awaited.has(toolCallId));
   }
+  if (continues !== undefined) return extend(store, head, messages, continues);
+  if (messages.length === 0) return after(0, { turn });
 
-  const stored = await readAncestry(store, head, continues ?? turn);
+  const stored = await readAncestry(store, head, turn);
   const positionOf = positionsIn(stored.messages);
-  if (continues !== undefined) {
-    const added = messages.filter(
-      (message) => message.role !== "assistant" && positionOf(message) === undefined,
-    );
-    const whole = [...stored.messages, ...added];
-    const userDigest = digestUserMessages(whole, 0).whole;
-    const history = { follows: { turn: continues }, lastMessageId: whole.at(-1)?.id, userDigest };
-    return { history, added, messages: whole, storedState: stored.state };
-  }
-
   let shared = 0;
   let anchor = -1;
   for (const [index, message] of messages.entries()) {
@@ -65,7 +62,33 @@ export async function place(
     shared = index + 1;
     anchor = Math.max(anchor, position);
   }
-  return after(shared, anchor < 0 ? undefined : { turn, messageId: stored.messages[anchor]!.id });
+  const follows = anchor < 0 ? undefined : { turn, messageId: stored.messages[anchor]!.id };
+  return after(shared, follows, (result) => positionOf(result) === undefined);
+}
+
+/** Adds to a paused turn's history, or to the thread's if the user has said more since. */
+async function extend(
+  store: Store,
+  head: RunRecord,
+  messages: Message[],
+  paused: number,
+): Promise<Placement> {
+  let turn = head.turn;
+  let stored = await readAncestry(store, head, turn);
+  if (paused < turn) {
+    const then = await readAncestry(store, head, paused);
+    const lastAsked = (content: Content) =>
+      content.messages.findLast(({ role }) => role === "user")?.id;
+    if (lastAsked(then) === lastAsked(stored)) [turn, stored] = [paused, then];
+  }
+  const positionOf = positionsIn(stored.messages);
+  const added = messages.filter(
+    (message) => message.role !== "assistant" && positionOf(message) === undefined,
+  );
+  const whole = [...stored.messages, ...added];
+  const userDigest = digestUserMessages(whole, 0).whole;
+  const history = { follows: { turn }, lastMessageId: whole.at(-1)?.id, userDigest };
+  return { history, added, messages: whole, storedState: stored.state };
 }
 
 const sameContent = (sent: Message, stored: Message | undefined) =>

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   EventType,
   mergeMetadata,
@@ -8,11 +9,14 @@ import {
   type ToolCall,
 } from "@ag-ui/core";
 import jsonPatch from "fast-json-patch";
+import type { Content } from "../../schema/documents.js";
 
 export const TOOL_PROGRESS = "TOOL_PROGRESS";
 
 /** Folds one run's published events into the messages that a client ends up holding. */
 export class Transcript {
+  /** What a snapshot did to the messages that the run started from. */
+  edits: Content["edits"];
   #messages = new Map<string, Message>();
   #calls = new Map<string, ToolCall>();
   readonly #history: readonly Message[];
@@ -57,7 +61,7 @@ export class Transcript {
         const { toolCallId, toolCallName: name, subagentRunId } = event;
         const held = this.#calls.get(toolCallId);
         if (held) return held;
-        const id = event.parentMessageId ?? toolCallId;
+        const id = event.parentMessageId || toolCallId;
         const parent = this.get(id) ?? this.#add({ id, role: "assistant", subagentRunId });
         const call: ToolCall = {
           id: toolCallId,
@@ -97,7 +101,7 @@ export class Transcript {
         const message = this.get(event.messageId);
         if (message?.role !== "activity") return undefined;
         message.activityType = event.activityType;
-        message.content = patched(message.content, event.patch);
+        message.content = patchInPlace(message.content, event.patch);
         return message;
       }
       case EventType.MESSAGES_SNAPSHOT:
@@ -114,25 +118,32 @@ export class Transcript {
   }
 
   #replace(snapshot: Message[]): void {
-    const stored = new Set(this.#history.map(({ id }) => id));
     const roles = new Set(snapshot.map(({ role }) => role));
     const ids = new Set(snapshot.map(({ id }) => id));
-    for (const { id, role } of this.#messages.values()) {
-      const survives = (role === "activity" || role === "reasoning") && !roles.has(role);
-      if (!survives && !ids.has(id)) this.#messages.delete(id);
-    }
+    const isOmitted = ({ id, role }: Message) =>
+      !ids.has(id) && (roles.has(role) || (role !== "activity" && role !== "reasoning"));
+    for (const message of this.messages.filter(isOmitted)) this.#messages.delete(message.id);
+
+    const stored = new Map(this.#history.map((message) => [message.id, message]));
+    const replaced: Message[] = [];
     for (const message of snapshot) {
-      if (stored.has(message.id) && !this.#messages.has(message.id)) continue;
+      const earlier = this.#messages.has(message.id) ? undefined : stored.get(message.id);
+      if (earlier) {
+        if (!isDeepStrictEqual(earlier.content || "", message.content || ""))
+          replaced.push(message);
+        continue;
+      }
       const copy = this.#add(structuredClone(message));
       for (const call of callsOf(copy)) this.#calls.set(call.id, call);
     }
+    const removed = this.#history.filter(isOmitted).map(({ id }) => id);
+    this.edits = removed.length + replaced.length > 0 ? { removed, replaced } : undefined;
   }
 }
 
 export const callsOf = (message: Message): readonly ToolCall[] =>
   (message.role === "assistant" && message.toolCalls) || [];
 
-/** A copy of a document with a patch applied. Throws if the patch does not fit. */
-export const patched = <Document>(document: Document, patch: readonly object[]): Document =>
-  jsonPatch.applyPatch(document, structuredClone(patch) as jsonPatch.Operation[], true, false)
-    .newDocument;
+/** Changes a document that the caller owns. Throws, perhaps half way, if the patch does not fit. */
+export const patchInPlace = <Document>(document: Document, patch: readonly object[]): Document =>
+  jsonPatch.applyPatch(document, structuredClone(patch) as jsonPatch.Operation[], true).newDocument;

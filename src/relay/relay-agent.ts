@@ -19,7 +19,7 @@ import {
 } from "rxjs";
 import type { Agent, AgentRun } from "../agent/agent.js";
 import { RunError } from "../errors.js";
-import { illegal } from "../run/illegal.js";
+import { illegal } from "../run/checks.js";
 import { eventsOf, isAgent, type AgUiAgent } from "./source.js";
 
 /**

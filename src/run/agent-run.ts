@@ -3,6 +3,7 @@ import { TokenUsageSchema } from "@ag-ui/core/schemas";
 import type { Agent, AgentInput, AgentRun, SubagentOptions } from "../agent/agent.js";
 import { RunError } from "../errors.js";
 import { pairResults, withoutPrivileges } from "../history/model-view.js";
+import { checkText } from "./checks.js";
 import { Intake } from "./intake.js";
 import { parseAnswer } from "./interrupts.js";
 import type { Lane } from "./lane.js";
@@ -28,6 +29,12 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
       }
     };
 
+  /** SDKs give `null` or `undefined` for a chunk that has no text. */
+  const deltas = (write: (delta: string) => void) => (delta: string | null | undefined) => {
+    if (typeof delta === "string") write(delta);
+    else if (delta !== undefined && delta !== null) guarded(checkText)(delta, "A delta");
+  };
+
   const view: AgentRun = {
     input,
     clientInput: admitted.parsed.input,
@@ -37,19 +44,21 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
     clock: settings.clock,
     logger: settings.logger,
 
-    text: (delta) => lane.write("text", delta),
-    reasoning(delta) {
+    text: deltas((delta) => lane.write("text", delta)),
+    reasoning: deltas((delta) => {
       if (withReasoning) lane.write("reasoning", delta);
-    },
-    encryptedReasoning(value) {
+    }),
+    encryptedReasoning: deltas((value) => {
       if (withReasoning) lane.encryptReasoning(value);
-    },
-    toolCall(wanted) {
-      const open = wanted.frontend ? lane.canPause() : lane.working;
-      const call = open ? lane.openCall(wanted) : undefined;
+    }),
+    toolCall({ name, id, frontend }) {
+      checkText(name, "A call's name");
+      const wanted = { name, id: id ?? "", frontend };
+      checkText(wanted.id, "A call's id");
+      const call = (frontend ? lane.canPause() : lane.working) ? lane.openCall(wanted) : undefined;
       return {
-        id: call?.id ?? wanted.id ?? "",
-        write: (delta) => call?.write(delta),
+        id: call?.id ?? wanted.id,
+        write: deltas((delta) => call?.write(delta)),
         remember: guarded((memo) => {
           if (call) call.memo = JSON.parse(run.measure(memo ?? null));
         }),
@@ -64,7 +73,8 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
       }));
       return { paused };
     },
-    withResults: (messages) => calls.withResults(messages),
+    withResults: (messages) =>
+      calls.withResults(messages, lane.parentage ? [] : run.inheritance.resumed),
     recall: (toolCallId) => calls.known(toolCallId)?.memo,
 
     ask: guarded((question) => {
@@ -95,7 +105,10 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
     result: guarded((value) => {
       if (!lane.parentage) run.result = JSON.parse(run.measure(value ?? null)) ?? undefined;
     }),
-    cancel: (reason) => lane.send({ type: "cancel", reason }),
+    cancel: guarded((reason = "agent") => {
+      checkText(reason, "The reason for a cancel");
+      lane.send({ type: "cancel", reason });
+    }),
   };
   return view;
 }
@@ -118,6 +131,8 @@ async function runSubagent(
   parentToolCallId?: string,
 ): Promise<string> {
   if (!parent.working) throw new RunError("run_cancelled");
+  checkText(name, "A subagent's name");
+  if (description !== undefined) checkText(description, "A subagent's description");
   const { run } = parent;
   const subagentRunId = run.nextId("s");
   const started = { subagentRunId, name, description, parentToolCallId };

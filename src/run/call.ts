@@ -38,12 +38,15 @@ export class Call<Owner extends Speaker = Speaker> {
   arguments = "";
   memo: unknown;
   result: Result | undefined;
+  /** Whether its tool has been started, by this run or an earlier one. */
+  ran = false;
   /** Runs the tool, once the machine says so. */
   work: (() => void) | undefined;
   readonly #actor: Actor<typeof toolMachine>;
   readonly #host: CallHost;
   readonly #effects: ToolEffect[] = [];
   #bytes = 0;
+  #persisted: { state: unknown; snapshot: ToolSnapshot } | undefined;
 
   constructor(host: CallHost, speaker: Owner, origin: Origin, extras?: Extras) {
     const context = "input" in origin ? origin.input : origin.snapshot.context;
@@ -59,6 +62,7 @@ export class Call<Owner extends Speaker = Speaker> {
       this.arguments = origin.arguments ?? "";
       this.memo = origin.memo;
       this.result = origin.result;
+      this.ran = origin.snapshot.value === "unknown";
     }
     const snapshot = "snapshot" in origin ? origin.snapshot : undefined;
     // A call can outlive its run, and XState warns of a child that ends after its parent.
@@ -73,7 +77,11 @@ export class Call<Owner extends Speaker = Speaker> {
   }
 
   get snapshot(): ToolSnapshot {
-    return persist(this.#actor);
+    // Histories ask for every call's snapshot at every step.
+    const { state } = this;
+    if (this.#persisted?.state !== state)
+      this.#persisted = { state, snapshot: persist(this.#actor) };
+    return this.#persisted.snapshot;
   }
 
   write(delta: string, extras?: Extras): void {
@@ -121,6 +129,7 @@ export class Call<Owner extends Speaker = Speaker> {
           void this.#host.claim().then(() => this.send({ type: "claimed" }));
           break;
         case "run":
+          this.ran = true;
           this.work?.();
           break;
         case "record":

@@ -2,13 +2,14 @@ import { randomUUID } from "node:crypto";
 import type { Message } from "@ag-ui/core";
 import type { Ending } from "../../machines/run.js";
 import type { ToolContext } from "../../machines/tool.js";
-import type { CallRecord, ToolSnapshot } from "../../schema/documents.js";
+import { callStage, type CallRecord, type ToolSnapshot } from "../../schema/documents.js";
 import { REDACTED, redactAll } from "../agent/redaction.js";
 import type { Tool } from "../agent/tool.js";
 import { RunError } from "../errors.js";
 import { pairResults, type KnownCall } from "../history/model-view.js";
 import { callsOf } from "../history/transcript.js";
 import { Call, type CallHost } from "./call.js";
+import { isUsableId } from "./checks.js";
 import type { Lane } from "./lane.js";
 import type { LiveRun } from "./live-run.js";
 import {
@@ -51,10 +52,6 @@ export class Calls implements CallHost {
     return [...this.#active.values()];
   }
 
-  get(toolCallId: string): RunCall | undefined {
-    return this.#active.get(toolCallId);
-  }
-
   past(toolCallId: string): CallRecord | undefined {
     return this.#past.get(toolCallId);
   }
@@ -90,9 +87,22 @@ export class Calls implements CallHost {
     return { snapshot, result, memo, waiting, arguments: lost ? undefined : call.arguments };
   };
 
-  async withResults(messages: readonly Message[]): Promise<Message[]> {
-    await this.#load(idsIn(messages));
-    return pairResults(messages, this.known, true);
+  async withResults(messages: readonly Message[], resumed: RunCall[]): Promise<Message[]> {
+    const shown = new Set(idsIn(messages));
+    await this.#load([...shown]);
+    // A host's own history may end before the call that was approved. The model has to see it, or
+    // it would ask for the same again.
+    const toolCalls = resumed
+      .filter(({ id }) => !shown.has(id))
+      .map(({ id, name }) => ({
+        id,
+        type: "function" as const,
+        function: { name, arguments: "{}" },
+      }));
+    if (toolCalls.length === 0) return pairResults(messages, this.known, true);
+    const made = { id: toolCalls[0]!.id, role: "assistant" as const, toolCalls };
+    const place = messages.findLastIndex(({ role }) => role === "user") + 1;
+    return pairResults(messages.toSpliced(place, 0, made), this.known, true);
   }
 
   open(
@@ -102,7 +112,7 @@ export class Calls implements CallHost {
     extras?: Extras,
   ): RunCall {
     const { id = "", name, executor } = wanted;
-    const usable = id !== "" && id.length <= MAX_ID_LENGTH && id.isWellFormed();
+    const usable = isUsableId(id, MAX_ID_LENGTH);
     const toolCallId =
       usable && !this.#takenIds.has(id) ? id : `call_${randomUUID().replaceAll("-", "")}`;
     const shownName = name.slice(0, MAX_NAME_LENGTH).toWellFormed() || "unnamed";
@@ -147,10 +157,7 @@ export class Calls implements CallHost {
     const own = !call.inherited;
     if (own && (ending === "success" || relayMemo(call)?.frontend)) call.send({ type: "delegate" });
     if (ending === "success" || ending === "interrupt") this.#run.inheritance.settleByAnswer(call);
-    // Its interrupt is never going to be announced.
-    if (own && ending !== "interrupt" && call.state.value === "awaitingApproval") {
-      call.send({ type: "deny" });
-    }
+    if (own && ending !== "interrupt") call.send({ type: "withdraw" });
     call.send({ type: ending === "interrupt" ? "pause" : ending === "failed" ? "fail" : "stop" });
   }
 
@@ -186,6 +193,8 @@ export class Calls implements CallHost {
   record(recorded: Call): void {
     const call = recorded as RunCall;
     const run = this.#run;
+    // Without its run, this process may only add what it alone knows: what a tool did.
+    if (run.abandonedFor && !call.ran) return;
     const stored = callRecord(run.record, {
       runId: call.runId,
       updatedAt: run.settings.clock.now(),
@@ -195,6 +204,8 @@ export class Calls implements CallHost {
       memo: call.memo,
       result: call.result,
     });
+    // Arguments that were refused must not outrank another run's execution under the same id.
+    if (call.result && !call.ran && call.executor === "server") stored.stage = callStage.notRun;
     if (call.result) this.toAnnounce(call);
     const recording = run.instance.store.putCalls([stored]).then(
       () => {

@@ -6,7 +6,7 @@ import { sha256 } from "../input/canonical.js";
 import { actorOf } from "./actors.js";
 import type { RunCall } from "./calls.js";
 import type { Admitted, LiveRun } from "./live-run.js";
-import { asText, resultTexts } from "./results.js";
+import { resultTexts, sameJson } from "./results.js";
 
 /** What a run takes over from earlier ones: unsettled calls, and the decisions about them. */
 export class Inheritance {
@@ -54,26 +54,47 @@ export class Inheritance {
     return question && this.#entryFor(question)?.payload;
   }
 
+  wasApproved(call: RunCall): boolean {
+    return this.#interruptsOf.get(call.id)?.some(({ kind }) => kind === "approval") ?? false;
+  }
+
+  /** The server's calls that this run's resume answered for. */
+  get resumed(): RunCall[] {
+    if (this.#admitted.resumption.entries.size === 0) return [];
+    return this.#run.calls.all.filter(
+      ({ id, executor }) =>
+        executor === "server" &&
+        this.#interruptsOf.get(id)?.some((stored) => this.#entryFor(stored)),
+    );
+  }
+
   /** Some relayed agents report no result for a call that only asked: its answer is the result. */
   settleByAnswer(call: RunCall): void {
     const [asked] = this.#interruptsOf.get(call.id) ?? [];
     const entry = asked && this.#entryFor(asked);
-    if (!entry || call.state.value !== "relayed" || this.#admitted.resumption.open.length > 0)
-      return;
-    if (this.#run.interrupts.raised.some(({ interrupt }) => interrupt.toolCallId === call.id))
-      return;
-    if (asked.snapshot.value !== "approved")
-      call.send({ type: "deny" }, { content: resultTexts.declined });
-    else call.send({ type: "resolve" }, { content: asText(entry.payload) });
+    const { raised } = this.#run.interrupts;
+    const stillAsked =
+      this.#admitted.resumption.open.length > 0 ||
+      raised.some(({ interrupt }) => interrupt.toolCallId === call.id);
+    if (!entry || call.executor !== "relay" || call.result || stillAsked) return;
+    if (asked.snapshot.value === "approved") {
+      const content = `${resultTexts.answered} ${JSON.stringify(entry.payload ?? null)}`;
+      call.send({ type: "resolve" }, { content });
+    } else call.send({ type: "deny" }, { content: resultTexts.declined });
   }
 
   async takeOver(): Promise<void> {
     const { calls, root, instance } = this.#run;
     const { record, placement } = this.#admitted;
     const carried = new Map(record.calls.map((call) => [call.context.toolCallId, call]));
-    const ids = [...new Set([...carried.keys(), ...this.#interruptsOf.keys()])];
+    const ids = new Set([...carried.keys(), ...this.#interruptsOf.keys()]);
     // Read after admission: a thread that was erased meanwhile has no arguments to run with.
-    await calls.loadThread(placement.messages, ids);
+    await calls.loadThread(placement.messages, [...ids]);
+    // A client that lost its connection during a call has yet to be told that it is unknown.
+    for (const id of record.usedTools ? this.#inInput.calls.keys() : []) {
+      if (calls.past(id)?.stage === callStage.unknown && !this.#inInput.results.has(id))
+        ids.add(id);
+    }
 
     for (const { snapshot, interrupt } of instance.inspect ? record.interrupts : []) {
       const id = `interrupt ${interrupt.id}`;
@@ -95,6 +116,8 @@ export class Inheritance {
     const { resumption, placement, parsed } = this.#admitted;
     const restating = resumption.open.length > 0;
     const lacked = !this.#inInput.calls.has(call.id);
+    // A stream that was cut leaves the client with part of the arguments, which nobody may approve.
+    const differs = !sameJson(this.#inInput.calls.get(call.id), call.arguments);
     const { value } = call.state;
 
     // An input with none of the history says nothing of what its client holds. One with a part does.
@@ -109,12 +132,12 @@ export class Inheritance {
       if (retryable && this.#refusal(call) === undefined) this.retryable.add(call);
       else calls.announce(call);
     } else if (restating) {
-      if (lacked && root.working) call.restream(true);
+      if (differs && root.working) call.restream(true);
     } else if (value === "delegated") {
       const movedOn = placement.added.some(({ role }) => role === "user");
       const awaited = resumption.entries.size > 0 && !this.#inHistory.results.has(call.id);
       if (!awaited || movedOn || !root.working) return;
-      call.restream(lacked);
+      call.restream(differs);
       this.reopened.add(call);
     } else if (value === "relayed") {
       if (resumption.entries.size === 0) call.send({ type: "deny" });
@@ -129,17 +152,17 @@ export class Inheritance {
   #refusal(call: RunCall): string | undefined {
     const interrupts = this.#interruptsOf.get(call.id) ?? [];
     if (interrupts.length === 0) return resultTexts.denied;
-    const digest = sha256(call.arguments);
+    const now = this.#admitted.record.createdAt;
+    const redeem = { type: "redeem", now, argumentsDigest: sha256(call.arguments) } as const;
     for (const stored of interrupts) {
-      const { value, context } = stored.snapshot;
       const entry = this.#entryFor(stored);
-      if (value === "denied") return declined(entry?.payload);
-      if (value === "cancelled") return resultTexts.declined;
-      if (this.#admitted.record.createdAt >= (context.expiresAt ?? Infinity)) {
-        return resultTexts.expired;
-      }
-      const cleared = value === "approved" && entry?.status === "resolved";
-      if (!cleared || context.argumentsDigest !== digest) return resultTexts.denied;
+      const state = actorOf(interruptMachine, { snapshot: stored.snapshot }).getSnapshot();
+      if (entry?.status === "resolved" && state.can(redeem)) continue;
+      if (state.value === "denied") return declined(entry?.payload);
+      return (
+        { cancelled: resultTexts.declined, expired: resultTexts.expired }[state.value as string] ??
+        resultTexts.denied
+      );
     }
     return undefined;
   }
@@ -156,16 +179,17 @@ function declined(payload: unknown): string {
 }
 
 interface Index {
-  calls: Set<string>;
+  /** From a call's id to its arguments. */
+  calls: Map<string, string>;
   /** From a call's id to its tool message's. */
   results: Map<string, string>;
 }
 
 function indexOf(messages: readonly Message[]): Index {
-  const index: Index = { calls: new Set(), results: new Map() };
+  const index: Index = { calls: new Map(), results: new Map() };
   for (const message of messages) {
     if (message.role === "tool") index.results.set(message.toolCallId, message.id);
-    for (const { id } of callsOf(message)) index.calls.add(id);
+    for (const call of callsOf(message)) index.calls.set(call.id, call.function.arguments);
   }
   return index;
 }

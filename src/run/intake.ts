@@ -1,9 +1,15 @@
-import { EventType, type AGUIEvent, type AGUIEventOf, type Interrupt } from "@ag-ui/core";
+import {
+  EventType,
+  type AGUIEvent,
+  type AGUIEventOf,
+  type Interrupt,
+  type Message,
+} from "@ag-ui/core";
 import { EventSchema, InterruptSchema } from "@ag-ui/core/schemas";
 import { RunError } from "../errors.js";
 import { memberName } from "../input/member.js";
 import { shapeReader, type Walk } from "../input/shape.js";
-import { illegal } from "./illegal.js";
+import { illegal, isUsableId } from "./checks.js";
 import type { Lane } from "./lane.js";
 import { RelayedCalls } from "./relayed-calls.js";
 import { Steps } from "./steps.js";
@@ -22,6 +28,27 @@ function read<Value>(kind: "event" | "interrupt", value: Value): Value | undefin
   };
   const known = readers[kind](value, walk);
   return typeof known === "object" ? (known as Value) : undefined;
+}
+
+/** A client whose history held such an id would have its next input refused. */
+function checkIds(event: AGUIEvent): void {
+  const {
+    messageId,
+    parentMessageId,
+    subagentRunId,
+    messages = [],
+  } = event as Partial<
+    Record<"messageId" | "parentMessageId" | "subagentRunId", string> & { messages: Message[] }
+  >;
+  const ids = [
+    messageId,
+    parentMessageId || undefined,
+    subagentRunId,
+    ...messages.map(({ id }) => id),
+  ];
+  if (ids.some((id) => id !== undefined && !isUsableId(id))) {
+    illegal(`${event.type} has an id that is empty, too long or not well-formed`);
+  }
 }
 
 function extrasOf({ metadata, timestamp, rawEvent }: AGUIEvent): Extras | undefined {
@@ -60,6 +87,7 @@ export class Intake {
       if (event.type === EventType.REASONING_ENCRYPTED_VALUE) this.#calls.keepEncrypted(event);
       return;
     }
+    checkIds(event);
     const extras = extrasOf(event);
 
     switch (event.type) {

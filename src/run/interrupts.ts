@@ -7,6 +7,7 @@ import { RunError } from "../errors.js";
 import { sha256 } from "../input/canonical.js";
 import { actorOf, persist } from "./actors.js";
 import type { Call } from "./call.js";
+import { checkText, isUsableId } from "./checks.js";
 import type { LiveRun } from "./live-run.js";
 
 /** Both CopilotKit and assistant-ui render this shape as approve and deny. */
@@ -35,6 +36,8 @@ export class Interrupts {
   }
 
   ask({ name, message, schema }: Question, call?: Call): void {
+    checkText(name, "A question's name");
+    checkText(message, "A question's message");
     let responseSchema;
     try {
       responseSchema = schema["~standard"].jsonSchema.input({ target: "draft-2020-12" });
@@ -49,22 +52,54 @@ export class Interrupts {
   /** Takes an interrupt as another agent wrote it. */
   pass(interrupt: Interrupt): void {
     const { id, expiresAt } = interrupt;
-    const answerable = id !== "" && id.length <= this.#run.instance.limits.idLength;
+    const answerable = isUsableId(id);
     const repeated = this.raised.some((other) => other.interrupt.id === id);
     if (!answerable || repeated || (expiresAt !== undefined && isNaN(Date.parse(expiresAt)))) {
       const cause = new Error("An interrupt needs an id of its own and a readable expiry");
       throw new RunError("unsupported_run_state", { cause });
     }
-    this.#raise({ kind: "question", interrupt });
+    this.#raise({
+      kind: "question",
+      agentId: id,
+      interrupt: { ...interrupt, expiresAt: expiresAt ?? this.#expiry() },
+    });
+  }
+
+  /**
+   * What was raised, under ids that the thread has not used. Some agents give every question of a
+   * node one id, and an answer that is sent twice must not answer the next.
+   */
+  async withUnusedIds(): Promise<StoredInterrupt[]> {
+    const { instance, record } = this.#run;
+    return Promise.all(
+      this.raised.map(async (stored) => {
+        const { agentId: interruptId, snapshot } = stored;
+        if (interruptId === undefined || record.turn === 1) return stored;
+        if (!(await instance.store.find(record, { interruptId }))) return stored;
+        const id = randomUUID();
+        const context = { ...snapshot.context, interruptId: id };
+        return {
+          ...stored,
+          interrupt: { ...stored.interrupt, id },
+          snapshot: { ...snapshot, context },
+        };
+      }),
+    );
+  }
+
+  #expiry(): string {
+    const { clock, interruptTtlMs } = this.#run.settings;
+    return new Date(clock.now() + interruptTtlMs).toISOString();
   }
 
   #complete(interrupt: Omit<Interrupt, "id">, call: Call | undefined): Interrupt {
-    const { clock, interruptTtlMs } = this.#run.settings;
-    const expiresAt = new Date(clock.now() + interruptTtlMs).toISOString();
-    return { id: randomUUID(), ...interrupt, toolCallId: call?.id, expiresAt };
+    return { id: randomUUID(), ...interrupt, toolCallId: call?.id, expiresAt: this.#expiry() };
   }
 
-  #raise(about: Pick<StoredInterrupt, "kind" | "name" | "interrupt">, call?: Call): void {
+  #raise(
+    about: Pick<StoredInterrupt, "kind" | "name" | "agentId" | "interrupt">,
+    call?: Call,
+  ): void {
     const { root, record, instance } = this.#run;
     // They all go out in one event.
     this.#bytes += Buffer.byteLength(JSON.stringify(about.interrupt));
@@ -74,7 +109,7 @@ export class Interrupts {
       interruptId: id,
       toolCallId,
       argumentsDigest: call && sha256(call.arguments),
-      expiresAt: expiresAt === undefined ? undefined : Date.parse(expiresAt),
+      expiresAt: Date.parse(expiresAt!),
     };
     const actor = actorOf(interruptMachine, { input, parent: root.actor, id: `interrupt ${id}` });
     this.raised.push({ ...about, snapshot: persist(actor.start()), turn: record.turn });

@@ -37,6 +37,7 @@ export class Lane implements Speaker {
   ended = false;
   /** What a relayed agent has open, by its own ids and names. */
   readonly named = new Map<string, { close(extras?: Extras): void }>();
+  readonly openSteps = new Set<string>();
   /** The latest message that `text` wrote, and the latest that `reasoning` did. */
   readonly latest: Partial<Record<TextContext["kind"], string>> = {};
   readonly #host: LaneHost;
@@ -169,7 +170,10 @@ export class Lane implements Speaker {
       case "announce":
         if (this.parentage) this.parentage.parent.#children.delete(this);
         this.#endTrace();
-        return this.#host.announce();
+        this.#host.announce();
+        // Only now, since an abort listener may end the parent, which has to find this closed.
+        if (this.#aborted) this.#abortWork();
+        return;
       case "release":
         this.working = false;
         this.ended = true;
@@ -197,7 +201,8 @@ export class Lane implements Speaker {
     for (const call of calls) this.run.calls.settle(call, ending);
     this.run.calls.announceAll(this);
     this.ended = true;
-    if (!completed || inFlight) this.#abortWork();
+    this.#aborted = !completed || inFlight;
+    if (this.#aborted && !this.parentage) this.#abortWork();
     this.actor.send({ type: "closed" });
   }
 

@@ -67,17 +67,18 @@ export class RecordWriter {
     for (const call of waiting) if (!call.inherited) calls.record(call);
     // Frontend calls wait with an approval, as the model needs the results of both.
     const delegated = paused ? calls.all.filter((call) => call.state.value === "delegated") : [];
+    const raised = paused ? await interrupts.withUnusedIds() : [];
     await journal;
     await this.#claiming;
     await calls.recorded();
 
-    const { messages } = publisher.transcript;
+    const { messages, edits } = publisher.transcript;
     const record = endedRecord(this.record, {
       snapshot: onceStored(root.actor.getSnapshot()),
       now: settings.clock.now(),
       sequence: publisher.feed.sequence + 1,
       messages,
-      raised: paused ? interrupts.raised : [],
+      raised,
       calls: [...waiting, ...delegated].map(({ snapshot }) => snapshot),
       usedTools: calls.all.length > 0,
       outcome: {
@@ -87,7 +88,7 @@ export class RecordWriter {
         unknownToolCallIds: idsOf(calls.all.filter((call) => call.state.value === "unknown")),
       },
     });
-    const output = { messages, state: state.published ? state.value : undefined };
+    const output = { messages, edits, state: state.published ? state.value : undefined };
     await this.#save(record, JSON.stringify(output));
   }
 

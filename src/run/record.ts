@@ -27,9 +27,7 @@ export function onceStored(storing: SnapshotFrom<typeof runMachine>): RunSnapsho
 }
 
 export function awaitingUntil(interrupts: StoredInterrupt[]): number | undefined {
-  const expiries = interrupts
-    .filter(isPending)
-    .map(({ snapshot }) => snapshot.context.expiresAt ?? Number.MAX_SAFE_INTEGER);
+  const expiries = interrupts.filter(isPending).map(({ snapshot }) => snapshot.context.expiresAt);
   return expiries.length > 0 ? expiries.reduce((a, b) => Math.max(a, b)) : undefined;
 }
 
@@ -43,10 +41,7 @@ type Ended = Pick<RunRecord, "snapshot" | "sequence" | "calls" | "usedTools" | "
 /** A run's last record, whether its owner writes it or the instance that recovers it. */
 export function endedRecord(record: RunRecord, ended: Ended): RunRecord {
   const { snapshot, sequence, calls, outcome, raised } = ended;
-  // A relayed agent may raise an id again that this run's resume answered.
-  const again = new Set(raised.map(({ interrupt }) => interrupt.id));
-  const kept = record.interrupts.filter(({ interrupt }) => !again.has(interrupt.id));
-  const interrupts = [...kept, ...raised];
+  const interrupts = [...record.interrupts, ...raised];
   // Clients do not send activities back.
   const last = ended.messages.findLast(({ role }) => role !== "activity");
   return {

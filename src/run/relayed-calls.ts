@@ -2,9 +2,9 @@ import { EventType, type AGUIEventOf, type Message, type ToolMessage } from "@ag
 import { isInstruction } from "../history/model-view.js";
 import { callsOf } from "../history/transcript.js";
 import type { RunCall } from "./calls.js";
-import { illegal } from "./illegal.js";
+import { illegal } from "./checks.js";
 import type { Lane } from "./lane.js";
-import { asText, redacted, relayMemo, type RelayMemo } from "./results.js";
+import { asText, redacted, relayMemo, sameJson, type RelayMemo } from "./results.js";
 import type { Extras } from "./text.js";
 
 type Started = Pick<
@@ -17,6 +17,12 @@ export class RelayedCalls {
   readonly #base: Lane;
   /** By the agent's own ids. */
   readonly #calls = new Map<string, RunCall>();
+
+  /**
+   * Agents that replay a node on resume stream its open call again. That is held back until its
+   * arguments show whether it is the call that the client has, or another under the same id.
+   */
+  readonly #replays = new Map<string, { earlier: RunCall; args: string; start(): void }>();
 
   constructor(base: Lane) {
     this.#base = base;
@@ -31,10 +37,21 @@ export class RelayedCalls {
   }
 
   start(lane: Lane, event: Started, frontend: boolean, extras?: Extras): void {
-    const { toolCallId: id, toolCallName: name, parentMessageId } = event;
+    const { toolCallId: id, toolCallName: name } = event;
     const earlier = this.#calls.get(id);
-    // Agents that replay a node on resume stream its call again. The client has it already.
-    if (earlier?.inherited && earlier.name === name) return;
+    if (earlier?.inherited && earlier.name === name && !earlier.result) {
+      this.#replays.set(id, {
+        earlier,
+        args: "",
+        start: () => this.#open(lane, event, frontend, extras),
+      });
+    } else this.#open(lane, event, frontend, extras);
+  }
+
+  #open(lane: Lane, event: Started, frontend: boolean, extras?: Extras): void {
+    const { toolCallId: id, toolCallName: name } = event;
+    const parentMessageId = event.parentMessageId || undefined;
+    const earlier = this.#calls.get(id);
     if (earlier?.state.value === "streaming") illegal("TOOL_CALL_START names an open call");
     const parent = lane.run.publisher.transcript.get(parentMessageId ?? "");
     if (parent && parent.subagentRunId !== lane.parentage?.subagentRunId) {
@@ -55,8 +72,18 @@ export class RelayedCalls {
     event: AGUIEventOf<EventType.TOOL_CALL_ARGS | EventType.TOOL_CALL_END>,
     extras?: Extras,
   ) {
+    const replay = this.#replays.get(event.toolCallId);
+    if (replay) {
+      if (event.type === EventType.TOOL_CALL_ARGS) {
+        replay.args += event.delta;
+        return;
+      }
+      this.#replays.delete(event.toolCallId);
+      if (sameJson(replay.args, replay.earlier.arguments)) return;
+      replay.start();
+      this.#calls.get(event.toolCallId)!.write(replay.args);
+    }
     const call = this.#calls.get(event.toolCallId);
-    if (call?.inherited) return;
     if (call?.state.value !== "streaming") return illegal(`${event.type} names no open call`);
     if (event.type === EventType.TOOL_CALL_ARGS) return call.write(event.delta, extras);
     call.speaker.named.delete(`call ${call.id}`);

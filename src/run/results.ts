@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { EventType, type ContentPart, type ToolCallResultEvent } from "@ag-ui/core";
 import { ContentPartSchema } from "@ag-ui/core/schemas";
 import { callStage, FORMAT, type CallRecord, type RunRecord } from "../../schema/documents.js";
-import type { RedactionPolicy } from "../agent/redaction.js";
+import { applyPolicy, type RedactionPolicy } from "../agent/redaction.js";
 import { ourMetadata } from "../delivery/lifecycle-events.js";
 import type { ThreadRef } from "../store/store.js";
 
@@ -13,6 +14,7 @@ export const resultTexts = {
   denied: "This call was not run.",
   declined: "The user declined, so this call was not run.",
   expired: "No approval came in time, so this call was not run.",
+  answered: "The user answered:",
   unauthorized: "The user is not allowed to do this, so this call was not run.",
   noSuchTool: "There is no such tool, so this call was not run.",
   invalidAnswer: "The user's answer was not valid, so this call was not run.",
@@ -28,7 +30,7 @@ export const resultTexts = {
 export const asText = (value: unknown): string =>
   typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 
-const isContentParts = (value: unknown): value is ContentPart[] =>
+export const isContentParts = (value: unknown): value is ContentPart[] =>
   Array.isArray(value) && value.every((part) => ContentPartSchema.safeParse(part).success);
 
 /** A tool's own output, with the form that a policy lets clients see. */
@@ -37,7 +39,7 @@ export function redacted(
   toolName: string,
   policy: RedactionPolicy,
 ): Result {
-  const shown = policy(content, { kind: "tool_result", toolName });
+  const shown = applyPolicy(policy, content, { kind: "tool_result", toolName });
   if (shown === content) return { content };
   const keepsParts = typeof content !== "string" && isContentParts(shown);
   return { content, published: keepsParts ? shown : asText(shown) };
@@ -95,3 +97,13 @@ export interface RelayMemo {
 
 export const relayMemo = (call: { memo?: unknown; executor: string }) =>
   call.executor === "relay" ? (call.memo as RelayMemo | undefined) : undefined;
+
+/** Whether two texts are the same arguments. Some clients and agents write them out afresh. */
+export function sameJson(one: string | undefined, other: string): boolean {
+  if (one === undefined || one === other) return one === other;
+  try {
+    return isDeepStrictEqual(JSON.parse(one || "{}"), JSON.parse(other || "{}"));
+  } catch {
+    return false;
+  }
+}

@@ -6,6 +6,8 @@ import type { AgentTrace } from "../runtime/telemetry.js";
 export interface Speaker {
   readonly actor: AnyActorRef;
   readonly trace: AgentTrace;
+  /** The names of the steps that clients have seen start, and not end. */
+  readonly openSteps: Set<string>;
   /** Publishes an event under this speaker's name. */
   publish(event: AGUIEvent): void;
 }

@@ -1,8 +1,11 @@
-import { EventType, type JsonPatch } from "@ag-ui/core";
+import { EventType, type AGUIEvent, type JsonPatch } from "@ag-ui/core";
 import jsonPatch from "fast-json-patch";
 import type { StateStore } from "../agent/agent.js";
-import { patched } from "../history/transcript.js";
+import { ActorsError, RunError } from "../errors.js";
+import { patchInPlace } from "../history/transcript.js";
+import { isObject } from "../input/member.js";
 import type { LiveRun } from "./live-run.js";
+import { asText, redacted } from "./results.js";
 import type { Extras } from "./text.js";
 
 /** The client's patch library refuses these paths. */
@@ -10,11 +13,14 @@ const UNPATCHABLE = /\/(__proto__|constructor\/prototype)(\/|$)/;
 
 /** The run's shared state, as its viewers hold it. */
 export class SharedState {
+  /** This run's own copy, once it is `published`. */
   value: unknown;
   /** Whether viewers have had a snapshot. Before that, only the requester knows the baseline. */
   published = false;
   readonly #run: LiveRun;
   #subscription: { unsubscribe(): void } | undefined;
+  /** The state when it was last measured, and the patches since, which bound its size now. */
+  #measured = { json: "", patches: [] as JsonPatch[], bytes: 0 };
 
   constructor(run: LiveRun, initial: unknown) {
     this.#run = run;
@@ -24,55 +30,99 @@ export class SharedState {
   share(store: StateStore): void {
     this.release();
     this.#update(store.getSnapshot().context);
-    this.#subscription = store.subscribe(({ context }) => this.#update(context));
+    const subscription = store.subscribe(({ context }) => this.#update(context));
+    if (typeof subscription?.unsubscribe !== "function") {
+      throw new ActorsError("shareState takes an @xstate/store");
+    }
+    this.#subscription = subscription;
   }
 
   release(): void {
     this.#subscription?.unsubscribe();
+    this.#subscription = undefined;
   }
 
+  /** For a state that an agent emits. */
   replace(state: unknown, extras?: Extras): void {
-    this.#publishSnapshot(JSON.parse(this.#run.measure(state)), extras);
+    this.#adopt(this.#withoutResults(state));
+    this.#publish({ type: EventType.STATE_SNAPSHOT, snapshot: this.value, ...extras });
   }
 
-  patch(delta: JsonPatch, extras?: Extras): void {
-    const next = patched(this.value, delta);
-    this.#run.measure(next);
-    if (!this.published) this.#publishSnapshot(this.value);
-    this.#publishDelta(next, delta, extras);
+  patch(given: JsonPatch, extras?: Extras): void {
+    if (!this.published) this.replace(this.value);
+    const delta = this.#withoutResults(given);
+    const { json, patches } = this.#measured;
+    try {
+      this.value = patchInPlace(this.value, delta);
+      this.#measured.bytes += Buffer.byteLength(JSON.stringify(delta));
+      // Most patches cannot have taken the state past a limit, and so cost only their own size.
+      const { valueBytes, depth } = this.#run.instance.limits;
+      const mayExceed =
+        this.#measured.bytes > valueBytes ||
+        delta.some(
+          (op) =>
+            "from" in op || nestsPast(depth - op.path.split("/").length, "value" in op && op.value),
+        );
+      if (mayExceed) this.#adopt(this.value);
+      else patches.push(delta);
+    } catch (error) {
+      this.value = patches.reduce<unknown>(patchInPlace, JSON.parse(json));
+      throw error;
+    }
+    this.#publish({ type: EventType.STATE_DELTA, delta, ...extras });
   }
 
   #update(context: unknown): void {
     if (!this.#run.root.working) return;
     try {
-      const json = this.#run.measure(context);
-      const next: unknown = JSON.parse(json);
-      const delta = this.published ? diff(this.value, next) : undefined;
-      if (!delta) this.#publishSnapshot(next);
-      else if (delta.length > 0) this.#publishDelta(next, delta);
+      const previous = this.value;
+      this.#adopt(context);
+      const delta = this.published ? diff(previous, this.value) : undefined;
+      if (!delta) this.#publish({ type: EventType.STATE_SNAPSHOT, snapshot: this.value });
+      else if (delta.length > 0) this.#publish({ type: EventType.STATE_DELTA, delta });
     } catch (error) {
       this.#run.fail(error);
     }
   }
 
-  #publishSnapshot(snapshot: unknown, extras?: Extras): void {
-    this.value = snapshot;
-    this.published = true;
-    this.#run.publisher.publish({ type: EventType.STATE_SNAPSHOT, snapshot, ...extras });
+  /** Takes a copy. Clients send the state back, so it has to be within the limits on input. */
+  #adopt(state: unknown): void {
+    const json = this.#run.measure(state);
+    const copy: unknown = JSON.parse(json);
+    if (nestsPast(this.#run.instance.limits.depth - 1, copy)) throw new RunError("value_too_large");
+    this.value = copy;
+    this.#measured = { json, patches: [], bytes: Buffer.byteLength(json) };
   }
 
-  #publishDelta(next: unknown, delta: JsonPatch, extras?: Extras): void {
-    this.value = next;
-    this.#run.publisher.publish({ type: EventType.STATE_DELTA, delta, ...extras });
+  #publish(event: AGUIEvent): void {
+    this.published = true;
+    this.#run.publisher.publish(event);
+  }
+
+  /** Frameworks such as LangGraph keep their messages in state, true results and all. */
+  #withoutResults<Value>(value: Value): Value {
+    const { calls, settings } = this.#run;
+    const hide = (_key: string, node: unknown) => {
+      const id = isObject(node) && "content" in node && (node.tool_call_id ?? node.toolCallId);
+      if (typeof id !== "string") return node;
+      const { content, artifact: _, ...message } = node as { content: unknown; artifact?: unknown };
+      const name = calls.known(id)?.snapshot.context.name ?? "";
+      const { published } = redacted(asText(content), name, settings.redact);
+      return published === undefined ? node : { ...message, content: published };
+    };
+    const json = JSON.stringify(value);
+    return /"(tool_call_id|toolCallId)":/.test(json) ? (JSON.parse(json, hide) as Value) : value;
   }
 }
 
-const isRecord = (value: unknown): value is object =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+const nestsPast = (levels: number, value: unknown): boolean =>
+  typeof value === "object" &&
+  value !== null &&
+  (levels <= 0 || Object.values(value).some((member) => nestsPast(levels - 1, member)));
 
 /** The patch from one state to the next, if a client can apply one. */
 function diff(from: unknown, to: unknown): JsonPatch | undefined {
-  if (!isRecord(from) || !isRecord(to)) return undefined;
+  if (!isObject(from) || !isObject(to)) return undefined;
   const delta = jsonPatch.compare(from, to);
   return delta.some(({ path }) => UNPATCHABLE.test(path)) ? undefined : (delta as JsonPatch);
 }

@@ -1,14 +1,23 @@
 import { setMaxListeners } from "node:events";
 import { EventType } from "@ag-ui/core";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { ToolEvent } from "../../machines/tool.js";
 import type { AgentRun } from "../agent/agent.js";
+import { applyPolicy } from "../agent/redaction.js";
 import type { CallInfo, ExecuteOptions, Progress, Tool, Tools } from "../agent/tool.js";
-import { ToolError } from "../errors.js";
+import { ConfigurationError, ToolError } from "../errors.js";
 import { TOOL_PROGRESS } from "../history/transcript.js";
 import type { RunCall } from "./calls.js";
 import { parseAnswer } from "./interrupts.js";
 import type { Lane } from "./lane.js";
-import { asText, idempotencyKey, idPrefix, resultTexts, type Result } from "./results.js";
+import {
+  asText,
+  idempotencyKey,
+  idPrefix,
+  isContentParts,
+  resultTexts,
+  type Result,
+} from "./results.js";
 
 /** A call that is cleared to run. */
 interface Job {
@@ -51,7 +60,7 @@ async function clear(call: RunCall, tools: Tools, view: AgentRun): Promise<Job |
   };
   const tool = Object.hasOwn(tools, call.name) ? tools[call.name] : undefined;
   if (!tool) return reject({ content: resultTexts.noSuchTool });
-  if (call.state.value === "unknown" && !tool.idempotent) return undefined;
+  if (!call.state.can(startEventOf(call, tool))) return undefined;
 
   const info = infoOf(call, view);
   let args, gated, question;
@@ -60,7 +69,7 @@ async function clear(call: RunCall, tools: Tools, view: AgentRun): Promise<Job |
     if (parsed.issues) return reject(run.calls.redact(call, describeIssues(parsed.issues), tool));
     args = parsed.value;
     const { needsApproval } = tool;
-    if (!call.inherited) {
+    if (!run.inheritance.wasApproved(call)) {
       gated = typeof needsApproval === "function" ? await needsApproval(args, info) : needsApproval;
     }
     question = await tool.ask?.(args, info);
@@ -77,6 +86,8 @@ async function clear(call: RunCall, tools: Tools, view: AgentRun): Promise<Job |
     return undefined;
   }
 
+  // Only its question was put to the user, and it has come to need approval since.
+  if (gated) return reject({ content: resultTexts.denied });
   const answer = question && (await parseAnswer(question.schema, run.inheritance.payloadFor(call)));
   if (question && answer?.status !== "answered") {
     return reject({ content: resultTexts.invalidAnswer });
@@ -93,15 +104,15 @@ async function clear(call: RunCall, tools: Tools, view: AgentRun): Promise<Job |
   return { call, tool, args, answer: answer?.status === "answered" ? answer.value : undefined };
 }
 
+const startEventOf = ({ ran }: RunCall, { idempotent }: Tool): ToolEvent =>
+  ran ? { type: "retry", idempotent: idempotent === true } : { type: "execute" };
+
 /** Resolves when the tool has ended, which it may never do. */
 function start(job: Job, view: AgentRun): Promise<void> {
   const { call, tool } = job;
   return new Promise((resolve) => {
     call.work = () => resolve(execute(job, view));
-    const again = call.state.value === "unknown";
-    call.send(
-      again ? { type: "retry", idempotent: tool.idempotent === true } : { type: "execute" },
-    );
+    call.send(startEventOf(call, tool));
   });
 }
 
@@ -130,6 +141,9 @@ async function execute({ call, tool, args, answer }: Job, view: AgentRun): Promi
     const content = (await tool.toModelContent?.(output, { toolCallId: call.id, args })) ?? text;
     run.measure(text);
     if (content !== text) run.measure(content);
+    if (typeof content !== "string" && !isContentParts(content)) {
+      throw new ConfigurationError("toModelContent must return text or content parts.");
+    }
     const { published = text } = run.calls.redact(call, text, tool);
     call.send({ type: "resolve" }, published === content ? { content } : { content, published });
   } catch (error) {
@@ -183,7 +197,10 @@ function publishProgress(call: RunCall, tool: Tool, { value, total, message }: P
       messageId: `${idPrefix(run.record)}:progress:${call.id}`,
       activityType: TOOL_PROGRESS,
       replace: true,
-      content: { toolCallId: call.id, progress: policy(Object.fromEntries(given), about) },
+      content: {
+        toolCallId: call.id,
+        progress: applyPolicy(policy, Object.fromEntries(given), about),
+      },
     });
   } catch (error) {
     run.fail(error);

@@ -35,10 +35,10 @@ export async function admit(instance: Instance, request: Request): Promise<Admit
   const { input, digest } = request.parsed;
   const { threadId, runId } = input;
   const thread = { scope: request.options.scope, threadId };
+  if (instance.state !== "open") throw shuttingDown();
   let head = opensThread(input) ? undefined : await store.find(thread);
 
   for (let attempt = 1; ; attempt++) {
-    if (instance.state !== "open") throw shuttingDown();
     // Where only the write can refuse the run, the write also checks its identity.
     if (head && (attempt > 1 || head.runId === runId || isLive(head) || input.resume.length > 0)) {
       const existing = head.runId === runId ? head : await store.find(thread, { runId });
@@ -55,6 +55,7 @@ export async function admit(instance: Instance, request: Request): Promise<Admit
       if (await store.admit(plan.record, content)) return plan;
     }
 
+    if (instance.state !== "open") throw shuttingDown();
     const previous = head;
     head = await store.find(thread);
     if (attempt === MAX_ATTEMPTS) throw busy(head ?? { threadId, runId: undefined });

@@ -1,8 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { RunRecord } from "../../schema/documents.js";
+import { toolMachine } from "../../machines/tool.js";
+import { callStage, type RunRecord } from "../../schema/documents.js";
 import { shuttingDown } from "../delivery/follow.js";
 import { NotFoundError, PersistenceError } from "../errors.js";
-import { isLive } from "../store/store.js";
+import { advance } from "../run/actors.js";
+import { isPending } from "../run/interrupts.js";
+import { callRecord, resultTexts } from "../run/results.js";
+import { eraseLeftovers, isLive } from "../store/store.js";
 import type { Instance } from "./instance.js";
 
 const POLL_MS = 50;
@@ -29,6 +33,32 @@ export async function cancelRun(instance: Instance, run: RunRecord, reason: stri
     await sleep(POLL_MS);
   }
   throw new PersistenceError({ cause: new Error("A cancelled run stored no outcome in time") });
+}
+
+/**
+ * A run that failed, or lost its process, leaves its approved calls for the resume to be sent
+ * again. A cancel means that it must not be.
+ */
+export async function lapseApprovals(
+  { store, settings }: Instance,
+  ended: RunRecord,
+): Promise<void> {
+  const open = ended.interrupts.filter(isPending).map(({ interrupt }) => interrupt.toolCallId);
+  const ids = ended.calls
+    .map(({ context }) => context.toolCallId)
+    .filter((id) => !open.includes(id));
+  if (ended.status !== "failed" || ids.length === 0) return;
+  if ((await store.find(ended))?.key !== ended.key) return;
+  const result = { content: resultTexts.denied };
+  const updatedAt = settings.clock.now();
+  const calls = (await store.findCalls(ended, ids))
+    .map((call) => ({
+      ...call,
+      snapshot: advance(toolMachine, call.snapshot, { type: "withdraw" }),
+    }))
+    .filter(({ stage, snapshot }) => stage === callStage.open && snapshot.status === "done");
+  await store.putCalls(calls.map((call) => callRecord(ended, { ...call, result, updatedAt })));
+  await eraseLeftovers(store, ended);
 }
 
 /** Ends a thread's live run and erases it, again if a new run gets in between. */

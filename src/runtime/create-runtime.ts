@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { PROTOCOL_VERSION, type AgentCapabilities } from "@ag-ui/core";
 import type { InspectionEvent } from "xstate";
 import { redactAll, redactNone } from "../agent/redaction.js";
-import { follow, shuttingDown } from "../delivery/follow.js";
+import { follow } from "../delivery/follow.js";
 import { JournalWriter } from "../delivery/journal.js";
 import { Reader } from "../delivery/reader.js";
 import {
@@ -19,9 +19,10 @@ import { repeating } from "../store/repeating.js";
 import { isLive } from "../store/store.js";
 import { admit } from "./admission.js";
 import type { RunOptions, RunStream, Runtime, RuntimeOptions } from "./api.js";
-import { cancelRun, eraseThread } from "./cancel.js";
+import { cancelRun, eraseThread, lapseApprovals } from "./cancel.js";
+import { drain } from "./drain.js";
 import type { Instance } from "./instance.js";
-import { loggable, type Logger } from "./logger.js";
+import { contain, loggable, type Logger } from "./logger.js";
 import { findRun, queriesOf, threadOf } from "./queries.js";
 import { recoverRun } from "./recovery.js";
 import { currentReport } from "./report.js";
@@ -65,7 +66,6 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   let closing: Promise<void> | undefined;
 
   async function start(source: unknown, runOptions: RunOptions): Promise<RunStream> {
-    if (instance.state !== "open") throw shuttingDown();
     const forRun = settingsForRun(settings, runOptions);
     const { agent, logger } = forRun;
     if (!agent) throw new ConfigurationError("Give an agent to createRuntime, or to this run.");
@@ -82,24 +82,9 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     }
     const run = new LiveRun(instance, forRun, admitted);
     void run.drive(agent);
-    if (instance.state !== "open" && overdue) run.fail(new RunError("server_shutdown"));
+    if (instance.state === "overdue" || instance.state === "closed")
+      run.fail(new RunError("server_shutdown"));
     return liveStream(run);
-  }
-
-  let overdue = false;
-  async function drain(drainMs: number): Promise<void> {
-    instance.state = "draining";
-    const deadline = setTimeout(() => {
-      overdue = true;
-      for (const run of instance.live.values()) run.fail(new RunError("server_shutdown"));
-    }, drainMs);
-    await Promise.allSettled(admitting);
-    await Promise.all([...instance.live.values()].map(({ ended }) => ended));
-    clearTimeout(deadline);
-    instance.state = "closed";
-    await stopUpkeep();
-    // Readers are handed the last events later in this turn, and the host closes its sockets next.
-    await new Promise(setImmediate);
   }
 
   return {
@@ -131,6 +116,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     async cancel(target) {
       const ended = await cancelRun(instance, await findRun(instance, target), "requested");
       if (!ended) throw new NotFoundError("run");
+      await lapseApprovals(instance, ended);
       return currentReport(instance, ended);
     },
 
@@ -162,19 +148,15 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       };
     },
 
-    close: ({ drainMs = 10_000 } = {}) => (closing ??= drain(drainMs)),
+    close: ({ drainMs = 10_000 } = {}) =>
+      (closing ??= drain(instance, admitting, stopUpkeep, drainMs)),
   };
 }
 
 /** An inspector is called inside transitions, where an error would break the run. */
 function contained(inspect: (event: InspectionEvent) => void, logger: Logger) {
-  return (event: InspectionEvent) => {
-    try {
-      inspect(event);
-    } catch (error) {
-      logger.warn({ err: loggable(error) }, "The inspector threw.");
-    }
-  };
+  const warn = (error: unknown) => logger.warn({ err: loggable(error) }, "The inspector threw.");
+  return (event: InspectionEvent) => contain(() => inspect(event), warn);
 }
 
 function capabilitiesOf({ agent, publish, runTimeoutMs }: Settings): AgentCapabilities {

@@ -19,5 +19,5 @@ export interface Instance {
   readonly inspect: ((event: InspectionEvent) => void) | undefined;
   /** The runs that this runtime owns, by key. */
   readonly live: Map<string, LiveRun>;
-  state: "open" | "draining" | "closed";
+  state: "open" | "draining" | "overdue" | "closed";
 }

@@ -19,11 +19,25 @@ export interface Logger {
  * members, which loggers print, so the original is only reachable as `cause`.
  */
 export function loggable(thrown: unknown): Error {
-  if (!(thrown instanceof Error)) return new Error("A non-error was thrown", { cause: thrown });
-  const err = new Error(thrown.message, { cause: thrown });
-  Object.defineProperty(err, "name", { value: thrown.name });
-  err.stack = thrown.stack;
-  return err;
+  try {
+    const { name, message, stack } = thrown as Error;
+    const err = new Error(message, { cause: thrown });
+    if (typeof name === "string") Object.defineProperty(err, "name", { value: name });
+    if (typeof stack === "string") err.stack = stack;
+    return err;
+  } catch {
+    return new Error("What was thrown cannot be read", { cause: thrown });
+  }
+}
+
+/** Calls a host's function where neither a throw nor a rejection may break the caller. */
+export function contain(call: () => unknown, onError: (error: unknown) => void): void {
+  try {
+    const returned = call();
+    if (returned instanceof Promise) returned.catch(onError);
+  } catch (error) {
+    onError(error);
+  }
 }
 
 /** Each error in a chain by type and stack. Only our own messages are known to hold no secret. */

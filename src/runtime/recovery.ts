@@ -5,7 +5,7 @@ import { toolMachine } from "../../machines/tool.js";
 import { callStage, type RunRecord } from "../../schema/documents.js";
 import { readJournal } from "../delivery/journal.js";
 import { NotFoundError } from "../errors.js";
-import { callsOf, patched, Transcript } from "../history/transcript.js";
+import { callsOf, patchInPlace, Transcript } from "../history/transcript.js";
 import { advance } from "../run/actors.js";
 import { endedRecord } from "../run/record.js";
 import { callRecord, resultEvent, resultMessageId, resultTexts } from "../run/results.js";
@@ -87,7 +87,7 @@ async function readSurvivors({ store }: Instance, run: RunRecord) {
       const event = JSON.parse(json) as AGUIEvent;
       transcript.apply(event);
       if (event.type === EventType.STATE_SNAPSHOT) state = event.snapshot;
-      if (event.type === EventType.STATE_DELTA) state = patched(state, event.delta);
+      if (event.type === EventType.STATE_DELTA) state = patchInPlace(state, event.delta);
       sequence++;
     }
   }

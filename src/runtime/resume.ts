@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Interrupt, ResumeEntry } from "@ag-ui/core";
 import { Validator } from "@cfworker/json-schema";
 import { z } from "zod";
@@ -72,6 +73,12 @@ export async function judgeResume(
       result.ignored++;
       continue;
     }
+    const earlier = result.entries.get(entry.interruptId);
+    if (earlier) {
+      if (earlier.status === entry.status && isDeepStrictEqual(earlier.payload, entry.payload))
+        continue;
+      throw reject(`resume[${index}]`, "contradicts an earlier entry for the same interrupt");
+    }
     const actor = actorOf(interruptMachine, { snapshot: stored.snapshot }).start();
     const event = eventOf(entry, stored, now);
     if (typeof event === "string") throw reject(`resume[${index}].payload`, event);
@@ -97,7 +104,11 @@ export async function judgeResume(
   }
   result.fresh = wasPending
     .filter((id) => !isPending(known.get(id)!))
-    .map((id) => result.entries.get(id) ?? { interruptId: id, status: "cancelled" });
+    .map((id) => ({
+      status: "cancelled",
+      ...result.entries.get(id),
+      interruptId: known.get(id)!.agentId ?? id,
+    }));
 
   const unsettled = new Set(head.calls.map(({ context }) => context.toolCallId));
   const pendingIds = new Set(wasPending);

@@ -3,7 +3,7 @@ import { redactAll } from "../agent/redaction.js";
 import { ConfigurationError } from "../errors.js";
 import type { RunOptions, RunSettings, RuntimeOptions } from "./api.js";
 import { systemClock } from "./clock.js";
-import { stderrLogger, type Logger } from "./logger.js";
+import { contain, stderrLogger, type Logger } from "./logger.js";
 
 type Defaulted = Exclude<keyof RunSettings, "agent" | "authorize" | "publish" | "allowFromClient">;
 
@@ -87,13 +87,11 @@ export function checkScope(scope: unknown): void {
 function neverThrowing(logger: Logger): Logger {
   const safely =
     (level: keyof Logger): Logger["warn"] =>
-    (fields, message) => {
-      try {
-        logger[level](fields, message);
-      } catch {
-        // There is nowhere left to report it.
-      }
-    };
+    (fields, message) =>
+      contain(
+        () => logger[level](fields, message),
+        () => {},
+      );
   return { warn: safely("warn"), error: safely("error") };
 }
 

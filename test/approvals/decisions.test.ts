@@ -1,5 +1,8 @@
 import { memoryStore } from "ag-ui-actors";
+import { chatAgent } from "ag-ui-actors/ai-sdk";
+import { scriptedModel } from "ag-ui-actors/testing";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import {
   ofType,
   pausedShop,
@@ -215,4 +218,20 @@ test("the host checks authority again just before an approved tool runs", async 
   ]);
   await app.resume({}, {}, { authorize: () => true });
   expect(app.refunds).toEqual([]);
+});
+
+test("a client that holds part of the arguments is sent all of them before it is asked", async () => {
+  const app = await pausedShop();
+  (app.page.agent.messages[1] as any).toolCalls[0].function.arguments = '{"orderId":"A';
+  app.page.agent.pendingInterrupts = [];
+  await app.page.run();
+  expect(app.page.agent.messages).toEqual(app.messages);
+});
+
+test("the model sees an approved call even if the host's own history lacks it", async () => {
+  const app = await pausedShop();
+  const model = scriptedModel(["Done"]);
+  const tools = { refund: { inputSchema: z.object({}), execute: () => "Refunded" } };
+  await app.resume({}, {}, { agent: chatAgent({ model, tools, messages: [user("Refund A1")] }) });
+  expect(resultsIn(model.calls[0]!)).toEqual([["refund", "Refunded"]]);
 });

@@ -134,6 +134,7 @@ test.for([
   ["runs when the resume is sent again", (app) => app.resume(), ["A1"]],
   ["lapses when it is cancelled", (app) => app.resume({ status: "cancelled" }), []],
   ["lapses on an unrelated run", (app) => app.run({ messages: [...app.messages, user("Hi")] }), []],
+  ["lapses when its thread is cancelled", (app) => app.runtime.cancel(app.thread), []],
   ["lapses on expiry", (_, clock) => clock.advance(900_000), []],
 ] as const)("a call that was approved and never claimed %s", async ([, next, refunds]) => {
   const clock = testClock();
@@ -207,3 +208,28 @@ test.for(["before", "after"])(
     expect((page.agent.messages[1] as any).toolCalls[2].function.arguments).toBe('{"from":2}');
   },
 );
+
+test("a double click that carries only a new message does not displace itself", async () => {
+  const [started, release] = [gate(), gate()];
+  const app = await pausedShop({ refund: { execute: () => (started.open(), release) } });
+  const click = { messages: [user("And thanks")] };
+  const first = app.resume({}, click);
+  await started;
+  await expect(app.resume({}, click)).rejects.toMatchObject({ code: "thread_busy" });
+  release.open("Refunded");
+  expect(textOf(await first)).toBe("Done");
+});
+
+test("a client that hung up during a call is told in its next run that the outcome is unknown", async () => {
+  const app = await refunding();
+  await app.runtime.cancel(app.thread);
+  const events = await app.run({ messages: [...app.messages, user("Well?")] });
+  expect(ofType(events, "TOOL_CALL_RESULT")).toMatchObject([{ content: unknown[1] }]);
+  expect((await app.reload()).messages.map(({ role }) => role)).toEqual([
+    "user",
+    "assistant",
+    "tool",
+    "user",
+    "assistant",
+  ]);
+});

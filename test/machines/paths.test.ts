@@ -101,7 +101,9 @@ test("a text starts at its first content, and ends only if it started", () => {
 
 const toolEvents = (idempotent) =>
   events(
-    ..."endArguments requireApproval approve deny execute claimed resolve throw reject".split(" "),
+    ..."endArguments requireApproval approve deny withdraw execute claimed resolve throw reject".split(
+      " ",
+    ),
     ..."delegate stop pause fail lose".split(" "),
     { type: "retry", idempotent },
   );
@@ -146,7 +148,11 @@ test("an interrupt takes one decision, and afterwards only what agrees with it",
     { type: "tick", now: 9 },
     { type: "tick", now: 10 },
   );
-  const paths = walk(interruptMachine, { interruptId: "i", expiresAt: 10 }, sent);
+  const paths = walk(
+    interruptMachine,
+    { interruptId: "i", expiresAt: 10, argumentsDigest: "shown" },
+    sent,
+  );
   expectAllReached(interruptMachine, paths);
   for (const { log, snapshot } of paths.filter(({ snapshot }) => snapshot.value !== "pending")) {
     expect(log).toHaveLength(1);
@@ -155,6 +161,13 @@ test("an interrupt takes one decision, and afterwards only what agrees with it",
       snapshot.value === "approved" ? ["approve", "cancel"] : ["deny", "cancel"],
     );
     expect(snapshot.context.answerDigest).not.toBe("late");
+    const redeems = (now, argumentsDigest) =>
+      snapshot.can({ type: "redeem", now, argumentsDigest });
+    expect([redeems(9, "shown"), redeems(10, "shown"), redeems(9, "other")]).toEqual([
+      snapshot.value === "approved",
+      false,
+      false,
+    ]);
   }
 });
 

@@ -65,7 +65,9 @@ test("an answer to its interrupt is checked against the schema and passed on onc
     [finished()],
   ]);
   const page = app.client();
-  expect((await page.say("Pay")).at(-1).outcome.interrupts).toEqual([interrupt]);
+  expect((await page.say("Pay")).at(-1).outcome.interrupts).toEqual([
+    { ...interrupt, expiresAt: expect.any(String) },
+  ]);
   await expect(page.answer({ payload: "yes" })).rejects.toMatchObject({ status: 409 });
   page.agent.addMessage({ id: "decision", role: "tool", toolCallId: "c", content: "true" });
 
@@ -77,13 +79,46 @@ test("an answer to its interrupt is checked against the schema and passed on onc
   expect(app.inputs.map(results)).toEqual([[], [], ["paid"]]);
 });
 
-test("it can raise an id again that was just answered", async () => {
+test("an answer that is sent twice never answers its next question of the same id", async () => {
   const app = await relaying([paused, paused, [result("c", "paid"), finished()]]);
   const page = app.client();
   await page.say("Pay");
-  expect((await page.answer({ payload: true })).at(-1).outcome.interrupts).toEqual([interrupt]);
+  const [next] = (await page.answer({ payload: true })).at(-1).outcome.interrupts;
+  const resume = [{ interruptId: "i1", status: "resolved", payload: true }];
+  expect((await app.run({ resume })).at(-1).outcome.interrupts).toEqual([next]);
+  expect(app.inputs).toHaveLength(2);
   await page.answer({ payload: false });
-  expect(app.inputs[2].resume).toMatchObject([{ payload: false }]);
+  expect(app.inputs[2].resume).toEqual([{ interruptId: "i1", status: "resolved", payload: false }]);
+});
+
+test.for([[[]], [[result("c", "paid")]]])(
+  "a call that reuses an id with other arguments is another call",
+  async ([before]) => {
+    const [start, args, end] = call("c", "pay");
+    const larger = [...before!, start, { ...args, delta: '{"euros":1000}' }, end, paused.at(-1)];
+    const page = (await relaying([paused, larger])).client();
+    await page.say("Pay");
+    const [{ toolCallId }] = (await page.answer({ payload: true })).at(-1).outcome.interrupts;
+    const shown = page.agent.messages.flatMap((message: any) => message.toolCalls ?? []);
+    expect(shown.find(({ id }) => id === toolCallId).function.arguments).toBe('{"euros":1000}');
+  },
+);
+
+test("results that it keeps in state are redacted there too", async () => {
+  const message = { type: "tool", tool_call_id: "c", content: "secret", artifact: "secret" };
+  const app = await relaying([
+    [
+      { type: "STATE_SNAPSHOT", snapshot: { messages: [message], step: 1 } },
+      { type: "STATE_DELTA", delta: [{ op: "add", path: "/messages/1", value: message }] },
+      finished(),
+    ],
+  ]);
+  const page = app.client();
+  expect(JSON.stringify(await page.say("Go"))).not.toContain("secret");
+  expect(page.agent.state).toMatchObject({
+    step: 1,
+    messages: [{ content: "[redacted]" }, { content: "[redacted]" }],
+  });
 });
 
 test("a call that it leaves unanswered at a failure is unknown", async () => {
@@ -110,7 +145,7 @@ test.for([true, false])(
 );
 
 test.for([
-  [{ payload: true }, "true"],
+  [{ payload: true }, "The user answered: true"],
   [{ status: "cancelled" }, expect.stringContaining("declined")],
 ] as const)("a call that only asked keeps %j as its result", async ([entry, result]) => {
   const app = await relaying([paused, [finished()], [finished()]]);

@@ -47,6 +47,7 @@ test.for([
     [{ type: "ACTIVITY_DELTA", messageId: "a", activityType: "x", patch: [] }],
   ],
   ["an end of no subagent", [{ type: "SUBAGENT_FINISHED", subagentRunId: "s" }]],
+  ["an id that no client could send back", [{ ...start, messageId: "m".repeat(256) }]],
   ["a nested run", [{ type: "RUN_STARTED", threadId: "t", runId: "r" }]],
 ] as const)("%s fails the run cleanly", async ([, events]) => {
   const app = await relaying([[...events, finished()]]);
@@ -123,4 +124,35 @@ test("a remote endpoint is relayed through its agent's middleware, and hung up o
   await expect
     .poll(() => remote.runtime.getRun(app.thread))
     .toMatchObject({ reason: "disconnected" });
+});
+
+test("a reload shows what a snapshot or a reopened message did to earlier turns", async () => {
+  const says = (messageId, delta) => [{ type: "TEXT_MESSAGE_CHUNK", messageId, delta }, finished()];
+  const rewrites = ({ messages }) => [
+    {
+      type: "MESSAGES_SNAPSHOT",
+      messages: [
+        { ...messages[1], content: "Withdrawn" },
+        { ...messages.at(-1), id: "renamed" },
+      ],
+    },
+    finished(),
+  ];
+  const app = await relaying([says("m", "One"), says("m", "Two"), rewrites, says("n", "Four")]);
+  const page = app.client();
+  for (const text of ["1", "2", "3", "4"]) {
+    await page.say(text);
+    expect((await app.reload()).messages).toEqual(page.agent.messages);
+  }
+});
+
+test("a patch that fails half way leaves the recorded state as it was", async () => {
+  const add = (path) => ({ op: "add", path, value: 1 });
+  const patches = [[add("/a")], [add("/b"), add("/no/such")]].map((delta) => ({
+    type: "STATE_DELTA",
+    delta,
+  }));
+  const app = await relaying([patches]);
+  expect((await app.run({})).at(-1).code).toBe("stream_failed");
+  expect((await app.reload()).state).toEqual({ a: 1 });
 });

@@ -193,7 +193,7 @@ test("a run's events can be written as SSE to any sink, once", async () => {
   const { runtime } = testRuntime({ agent: (run) => run.result({ total: 3 }) });
   const stream = await runtime.run(input, { scope: "ada" });
   let text = "";
-  await stream.writeSse((chunk) => void (text += chunk));
+  await stream.writeSse((chunk) => (text += chunk));
   expect(text).toMatch(
     /^id: 1\ndata: \{"type":"RUN_STARTED".*\n\nid: 2\ndata: .*"result":\{"total":3\}\}\n\n$/,
   );

@@ -7,6 +7,7 @@ import {
   ofType,
   pausedShop,
   serve,
+  shop,
   testClock,
   textOf,
   typesOf,
@@ -82,6 +83,35 @@ describe.for(Object.entries(stores))("on %s", ([, store]) => {
     }
     expect(threads[0].shown).toEqual(["Refund A1", undefined, "[redacted]", "Done"]);
     expect(threads[1]).toEqual(threads[0]);
+  });
+
+  test("neither an empty input nor an old resume takes anything from the thread", async () => {
+    const app = await pausedShop({ store });
+    await app.page.answer();
+    await app.page.say("Thanks");
+    const before = contents(await app.reload());
+    await app.run({ messages: [] });
+    await app.run(
+      { resume: [{ interruptId: app.interrupt.id, status: "resolved" }] },
+      {},
+      { history: app.page.agent.messages },
+    );
+    expect(contents(await app.reload()).slice(0, before.length)).toEqual(before);
+  });
+
+  test("a frontend call's result is kept where the client puts it, next to the call", async () => {
+    const app = await shop({ store, script: [[{ tool: "pick" }, "Pick one"], "Done"] });
+    const page = app.client();
+    const offered = { tools: [{ name: "pick", description: "Pick" }] };
+    await page.say("Go", offered);
+    page.agent.messages.splice(2, 0, {
+      id: "picked",
+      role: "tool",
+      toolCallId: "call-1",
+      content: "Blue",
+    });
+    await page.run(offered);
+    expect((await app.reload()).messages).toEqual(page.agent.messages);
   });
 
   test("a reload during a run restates the thread, then follows the run to its end", async () => {

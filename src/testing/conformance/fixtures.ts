@@ -85,7 +85,7 @@ export function interruptOf(
 ): StoredInterrupt {
   const status = value === "pending" ? "active" : "done";
   return {
-    snapshot: { status, value, context: { interruptId: id } },
+    snapshot: { status, value, context: { expiresAt: 1, interruptId: id } },
     kind: "approval",
     turn: 1,
     interrupt: { id, reason: "tool_call" },
