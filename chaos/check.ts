@@ -62,7 +62,7 @@ function* untrueResults({ runs, effects, lastPrompt }: ThreadHistory) {
   for (const id of ran) if (!toModel.has(id)) yield `${id} ran, and is missing from the history`;
 }
 
-function* gapsOrRepeats({ threadId, runs }: ThreadHistory) {
+function* gapsOrRepeats({ threadId, runs, reloads }: ThreadHistory) {
   for (const run of runs) {
     const { runId, streams, stored, messages } = run;
     if (!stored) continue;
@@ -70,12 +70,17 @@ function* gapsOrRepeats({ threadId, runs }: ThreadHistory) {
       if (stream.events.length === 0) continue;
       const difference = differenceOf(stream, run);
       if (difference) yield `${runId} ${difference}`;
-      try {
-        checkStream(stream.events, { threadId, runId, history: messages });
-      } catch (error) {
-        yield `${runId}: ${(error as Error).message}`;
-      }
+      yield* illegalities(runId, stream.events, { threadId, runId, history: messages });
     }
+  }
+  for (const events of reloads) yield* illegalities("a reload", events, { threadId });
+}
+
+function* illegalities(name: string, ...stream: Parameters<typeof checkStream>) {
+  try {
+    checkStream(...stream);
+  } catch (error) {
+    yield `${name}: ${(error as Error).message}`;
   }
 }
 

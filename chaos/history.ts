@@ -20,6 +20,8 @@ export interface RunHistory {
 export class ThreadHistory {
   readonly threadId: string;
   readonly runs: RunHistory[] = [];
+  /** The events of each whole reload of the thread. */
+  readonly reloads: AGUIEvent[][] = [];
   /** Each call to the model, as its run and how far that had got. */
   readonly modelCalls: string[] = [];
   readonly effects: Effect[] = [];

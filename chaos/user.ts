@@ -141,6 +141,7 @@ export class User {
     for (; runs.length > 0; await sleep(RETRY_MS)) {
       const { events, state } = await this.#read({ type: "connect", threadId });
       if (state !== "ended") continue;
+      this.#thread.reloads.push(events);
       const last = events.at(-1);
       this.#messages = events.find((event) => event.type === "MESSAGES_SNAPSHOT")!.messages;
       const outcome = last?.type === "RUN_FINISHED" ? last.outcome : undefined;

@@ -152,6 +152,20 @@ describe.concurrent("a run on another instance", () => {
     expect(await documentsOf(db, thread)).toBe(0);
   });
 
+  test("that ends while its thread is being reloaded is shown once", async () => {
+    const { thread, requester, release } = await startedOnA();
+    const read = thread.hold("before history");
+    const reloading = thread.reload(b);
+    await read.reached;
+    release();
+    await requester.done;
+    read.release();
+
+    const page = await reloading;
+    const restated = thread.messages.filter(({ role }) => role === "assistant");
+    expect(restated.map(({ content }) => content).join("") + textOf(page)).toBe("All done.");
+  });
+
   test("closes for viewers once its outcome is stored, though its owner never says so", async () => {
     const { thread, input, requester, release } = await startedOnA("after outcome");
     expect(endingOf(await thread.attach(b, input).done)).toBe("success");

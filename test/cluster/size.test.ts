@@ -77,6 +77,16 @@ describe("a 50 MB run", () => {
     expectWhole(await thread.attach(b, input, { transport: "websocket" }).done);
   });
 
+  test("is held once for any number of reloads that never read", async () => {
+    const held = await usage();
+    const connect = { type: "connect", threadId: thread.id };
+    const hangUps = [];
+    for (const transport of ["sse", "websocket", "sse"]) {
+      hangUps.push(await neverRead(b, connect, transport));
+    }
+    await expectGrowthBelow(70, held).finally(() => hangUps.forEach((hangUp) => hangUp()));
+  });
+
   test("is reloaded through the stock client's parser", async () => {
     const response = runHttpRequest(() => fetch(`${b.url}/threads/${thread.id}/events`));
     const parsed = transformHttpEventStream(response).pipe(verifyEvents(), toArray());

@@ -1,8 +1,8 @@
 import { MongoClient } from "mongodb";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { startMongod } from "../../scripts/mongod.js";
 import { spawnApp } from "./support/cluster.js";
-import { UNKNOWN } from "./support/crash.js";
+import { runUpTo, UNKNOWN } from "./support/crash.js";
 import { mongoProxy } from "./support/mongo-proxy.js";
 import { endingOf, resultsOf, Thread } from "./support/thread.js";
 
@@ -149,3 +149,18 @@ test("an outage from any command on, landed or not, repeats nothing and guesses 
 
   await Promise.all(["drop", "loseReply"].map((fate) => atEveryCommand(outage(fate), 4000, check)));
 }, 60_000);
+
+test("a lease renewal that is never answered does not hold up the next", async () => {
+  const renewals = [];
+  const thread = new Thread();
+  const uri = await mongoProxy(mongod.uri, (command) => {
+    const isRenewal = command.mentions("renewedAt") && command.name === "update";
+    if (!isRenewal || command.mentions(thread.id)) return command.forward();
+    return renewals.push(command) > 1 && command.forward();
+  });
+  const instance = await app.serve({ uri, database, leaseMs: 300 });
+  const { requester, release } = await runUpTo(instance, "mid-text", thread, thread.say("Hello"));
+  await vi.waitFor(() => expect(renewals.length).toBeGreaterThan(1), 5000);
+  release();
+  await requester.done;
+});

@@ -1,10 +1,14 @@
-import { afterAll } from "vitest";
+import { afterAll, beforeAll } from "vitest";
 import { freshDb, mongoUri } from "../../support/mongo.js";
 import { bundle, startApp } from "./processes.js";
 import { world } from "./thread.js";
 
-const built = await bundle(new URL("app.ts", import.meta.url));
 const apps = [];
+let built;
+
+beforeAll(async () => {
+  built = await bundle(new URL("app.ts", import.meta.url));
+});
 
 afterAll(async () => {
   await Promise.all(apps.map((app) => app.kill()));

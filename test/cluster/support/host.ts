@@ -82,7 +82,7 @@ function agentOf(world: Remote<World>) {
   });
 }
 
-/** Puts a point before and after each write that moves a run or a call on. */
+/** Puts a point before and after each store operation that a test may want to stop at. */
 function withPoints(store: Store, world: Remote<World>): Store {
   async function around<Value>(threadId: string, step: string, write: () => Promise<Value>) {
     await world.pass(threadId, `before ${step}`);
@@ -97,6 +97,8 @@ function withPoints(store: Store, world: Remote<World>): Store {
       around(run.threadId, run.status === "started" ? "claim" : "outcome", () =>
         store.save(run, output),
       ),
+    readTurns: (thread, from, to) =>
+      around(thread.threadId, "history", () => store.readTurns(thread, from, to)),
     async append(entries) {
       const add = (entry: JournalEntry) =>
         around(entry.threadId, "journal", () => store.append([entry]));
