@@ -9,7 +9,6 @@ export type Ending =
 
 export interface RunContext {
   runId: string;
-  timeoutMs: number;
   ending?: Ending;
 }
 
@@ -19,6 +18,7 @@ export type RunEvent =
   | { type: "finish"; awaiting: boolean }
   | { type: "cancel"; reason: string }
   | { type: "fail"; code: string }
+  | { type: "timeout" }
   /** Every text, call, subagent and step has been closed. */
   | { type: "closed" }
   /** The store holds the outcome. */
@@ -27,6 +27,8 @@ export type RunEvent =
   | { type: "abandon" };
 
 export type RunEffect =
+  | { type: "startTimer" }
+  | { type: "stopTimer" }
   | { type: "close"; ending: Ending }
   | { type: "store" }
   | { type: "announce" }
@@ -57,6 +59,8 @@ export const runMachine = setup({
     emitted: RunEffect;
   },
   actions: {
+    startTimer: emit({ type: "startTimer" }),
+    stopTimer: emit({ type: "stopTimer" }),
     chooseEnding: assign({ ending: ({ event }) => endingOf(event) }),
     closeEverything: emit(({ context, event }) => ({
       type: "close" as const,
@@ -71,7 +75,6 @@ export const runMachine = setup({
     awaitsAnswers: ({ context }) => context.ending?.type === "interrupt",
     wasStopped: ({ context }) => context.ending?.type === "cancelled",
   },
-  delays: { runTimeout: ({ context }) => context.timeoutMs },
 }).createMachine({
   id: "run",
   context: ({ input }) => input,
@@ -89,8 +92,9 @@ export const runMachine = setup({
       on: { abandon: "abandoned" },
       states: {
         working: {
-          after: { runTimeout: "closing" },
-          on: { finish: "closing", cancel: "closing", fail: "closing" },
+          entry: "startTimer",
+          exit: "stopTimer",
+          on: { finish: "closing", cancel: "closing", fail: "closing", timeout: "closing" },
         },
         closing: {
           entry: ["chooseEnding", "closeEverything"],

@@ -30,7 +30,6 @@ const runSnapshot = snapshotOf(
   z.union([runStatusSchema.exclude(["started"]), z.object({ started: z.literal("working") })]),
   z.object({
     runId: z.string(),
-    timeoutMs: z.number(),
     ending: z
       .discriminatedUnion("type", [
         z.object({ type: z.literal("success") }),

@@ -13,7 +13,7 @@ type Options<Machine extends AnyStateMachine> = Omit<ActorOptions<Machine>, "sna
   snapshot?: object;
 };
 
-/** Creates an actor whose machine decides, and whose emitted effects `perform` carries out. */
+/** Creates an actor, and hands what its machine emits to `perform`. */
 export function actorOf<Machine extends AnyStateMachine>(
   machine: Machine,
   options: Options<Machine>,

@@ -1,20 +1,14 @@
 import { EventType } from "@ag-ui/core";
-import type { Actor } from "xstate";
-import {
-  toolMachine,
-  type ToolContext,
-  type ToolEffect,
-  type ToolEvent,
-} from "../../machines/tool.js";
+import type { ToolContext, ToolEffect, ToolEvent, toolMachine } from "../../machines/tool.js";
 import type { CallRecord, ToolSnapshot } from "../../schema/documents.js";
-import { actorOf, persist } from "./actors.js";
+import { Running } from "./chart.js";
+import { charts } from "./charts.js";
 import { resultTexts, type Result } from "./results.js";
 import type { Speaker } from "./speaker.js";
 import type { Extras } from "./text.js";
 
 /** What a call needs from its run. */
 export interface CallHost {
-  readonly inspected: boolean;
   /** Resolves once the store holds the claim; never, if the run is lost first. */
   claim(): Promise<void>;
   record(call: Call): void;
@@ -42,11 +36,10 @@ export class Call<Owner extends Speaker = Speaker> {
   ran = false;
   /** Runs the tool, once the machine says so. */
   work: (() => void) | undefined;
-  readonly #actor: Actor<typeof toolMachine>;
+  readonly #machine: Running<typeof toolMachine>;
   readonly #host: CallHost;
   readonly #effects: ToolEffect[] = [];
   #bytes = 0;
-  #persisted: { state: unknown; snapshot: ToolSnapshot } | undefined;
 
   constructor(host: CallHost, speaker: Owner, origin: Origin, extras?: Extras) {
     const context = "input" in origin ? origin.input : origin.snapshot.context;
@@ -64,24 +57,22 @@ export class Call<Owner extends Speaker = Speaker> {
       this.result = origin.result;
       this.ran = origin.snapshot.value === "unknown";
     }
-    const snapshot = "snapshot" in origin ? origin.snapshot : undefined;
-    // A call can outlive its run, and XState warns of a child that ends after its parent.
-    const parent = host.inspected ? speaker.actor : undefined;
-    const options = { input: context, snapshot, parent, id: `tool ${this.id}` };
-    this.#actor = actorOf(toolMachine, options, (effect) => this.#effects.push(effect)).start();
+    this.#machine = new Running(charts.tool, {
+      input: context,
+      snapshot: "snapshot" in origin ? origin.snapshot : undefined,
+      inspection: speaker.inspectionOf(`tool ${this.id}`),
+      perform: (effect) => this.#effects.push(effect),
+    });
+    this.#machine.start();
     this.#performEffects(undefined, extras);
   }
 
   get state() {
-    return this.#actor.getSnapshot();
+    return this.#machine.state;
   }
 
   get snapshot(): ToolSnapshot {
-    // Histories ask for every call's snapshot at every step.
-    const { state } = this;
-    if (this.#persisted?.state !== state)
-      this.#persisted = { state, snapshot: persist(this.#actor) };
-    return this.#persisted.snapshot;
+    return this.#machine.stored();
   }
 
   write(delta: string, extras?: Extras): void {
@@ -94,8 +85,7 @@ export class Call<Owner extends Speaker = Speaker> {
 
   /** `result` is kept only if the event settles the call. */
   send(event: ToolEvent, result?: Result, extras?: Extras): void {
-    if (this.state.status !== "active") return;
-    this.#actor.send(event);
+    this.#machine.send(event);
     this.#performEffects(result, extras);
   }
 

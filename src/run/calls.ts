@@ -44,10 +44,6 @@ export class Calls implements CallHost {
     this.#run = run;
   }
 
-  get inspected(): boolean {
-    return this.#run.instance.inspect !== undefined;
-  }
-
   get all(): RunCall[] {
     return [...this.#active.values()];
   }

@@ -97,8 +97,10 @@ export class Inheritance {
     }
 
     for (const { snapshot, interrupt } of instance.inspect ? record.interrupts : []) {
-      const id = `interrupt ${interrupt.id}`;
-      actorOf(interruptMachine, { snapshot, parent: root.actor, id }).start();
+      actorOf(interruptMachine, {
+        snapshot,
+        ...root.inspectionOf(`interrupt ${interrupt.id}`),
+      }).start();
     }
     for (const id of ids) {
       const stored = calls.past(id);

@@ -111,7 +111,7 @@ export class Interrupts {
       argumentsDigest: call && sha256(call.arguments),
       expiresAt: Date.parse(expiresAt!),
     };
-    const actor = actorOf(interruptMachine, { input, parent: root.actor, id: `interrupt ${id}` });
+    const actor = actorOf(interruptMachine, { input, ...root.inspectionOf(`interrupt ${id}`) });
     this.raised.push({ ...about, snapshot: persist(actor.start()), turn: record.turn });
   }
 }

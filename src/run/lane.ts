@@ -1,10 +1,10 @@
 import { EventType, type AGUIEvent } from "@ag-ui/core";
-import type { Actor } from "xstate";
-import { runMachine, type Ending, type RunEffect, type RunEvent } from "../../machines/run.js";
+import type { Ending, RunEffect, RunEvent, runMachine } from "../../machines/run.js";
 import type { TextContext } from "../../machines/text.js";
 import { RunError } from "../errors.js";
 import { AgentTrace, outcomeAttributes } from "../runtime/telemetry.js";
-import { actorOf } from "./actors.js";
+import { Running, type Inspection } from "./chart.js";
+import { charts } from "./charts.js";
 import type { RunCall } from "./calls.js";
 import type { LiveRun } from "./live-run.js";
 import type { Speaker } from "./speaker.js";
@@ -29,7 +29,7 @@ export interface Parentage {
 /** The run, or one subagent in it: a run machine, and all that it has open. */
 export class Lane implements Speaker {
   readonly run: LiveRun;
-  readonly actor: Actor<typeof runMachine>;
+  readonly machine: Running<typeof runMachine>;
   readonly trace: AgentTrace;
   readonly parentage: Parentage | undefined;
   /** These two mirror the machine, for checks that are made on every delta. */
@@ -44,6 +44,7 @@ export class Lane implements Speaker {
   readonly #children = new Set<Lane>();
   #abort: AbortController | undefined;
   #aborted = false;
+  #timer: unknown;
   #stopped: Promise<void> | undefined;
   #steps: Steps | undefined;
   #message: Text | undefined;
@@ -56,20 +57,18 @@ export class Lane implements Speaker {
     this.run = run;
     this.parentage = parentage;
     this.#host = host;
-    const { record, settings, instance } = run;
+    const { record, instance } = run;
     const runId = parentage?.subagentRunId ?? record.runId;
     this.trace = new AgentTrace(record, parentage?.name, parentage?.parent.trace);
-    const input = { runId, timeoutMs: settings.runTimeoutMs };
-    const options = parentage
-      ? { input, id: `subagent ${runId}`, parent: parentage.parent.actor }
-      : {
-          input,
-          id: `run ${record.threadId}/${runId}`,
-          clock: settings.clock,
-          inspect: instance.inspect,
-        };
-    this.actor = actorOf(runMachine, options, (effect) => this.#perform(effect)).start();
-    this.actor.send({ type: "start" });
+    const { inspect } = instance;
+    this.machine = new Running(charts.run, {
+      input: { runId },
+      inspection: parentage
+        ? parentage.parent.inspectionOf(`subagent ${runId}`)
+        : inspect && { id: `run ${record.threadId}/${runId}`, inspect },
+      perform: (effect) => this.#perform(effect),
+    });
+    this.machine.send({ type: "start" });
     if (parentage) parentage.parent.#children.add(this);
   }
 
@@ -88,11 +87,16 @@ export class Lane implements Speaker {
   }
 
   get ending(): Ending | undefined {
-    return this.actor.getSnapshot().context.ending;
+    return this.machine.state.context.ending;
   }
 
   send(event: RunEvent): void {
-    if (this.actor.getSnapshot().status === "active") this.actor.send(event);
+    this.machine.send(event);
+  }
+
+  inspectionOf(id: string): Inspection | undefined {
+    const parent = this.machine.mirror;
+    return parent && { id, parent };
   }
 
   publish(event: AGUIEvent): void {
@@ -162,7 +166,13 @@ export class Lane implements Speaker {
   }
 
   #perform(effect: RunEffect): void {
+    const { clock, runTimeoutMs } = this.run.settings;
     switch (effect.type) {
+      case "startTimer":
+        this.#timer = clock.setTimeout(() => this.send({ type: "timeout" }), runTimeoutMs);
+        return;
+      case "stopTimer":
+        return clock.clearTimeout(this.#timer);
       case "close":
         return this.#close(effect.ending);
       case "store":
@@ -203,11 +213,11 @@ export class Lane implements Speaker {
     this.ended = true;
     this.#aborted = !completed || inFlight;
     if (this.#aborted && !this.parentage) this.#abortWork();
-    this.actor.send({ type: "closed" });
+    this.machine.send({ type: "closed" });
   }
 
   #endTrace(): void {
-    this.trace.end(outcomeAttributes(this.actor.getSnapshot().value as string, this.ending));
+    this.trace.end(outcomeAttributes(this.machine.state.value as string, this.ending));
   }
 
   #abortWork(): void {

@@ -3,7 +3,7 @@ import { aggregateTokenUsage } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { ConflictError } from "../errors.js";
 import type { LiveRun } from "./live-run.js";
-import { endedRecord, idsOf, onceStored } from "./record.js";
+import { endedRecord, idsOf } from "./record.js";
 
 export const lostRun = () =>
   new ConflictError("stale_record", "Another instance has ended this run.");
@@ -74,7 +74,8 @@ export class RecordWriter {
 
     const { messages, edits } = publisher.transcript;
     const record = endedRecord(this.record, {
-      snapshot: onceStored(root.actor.getSnapshot()),
+      // What the run becomes once this write has landed.
+      snapshot: root.machine.stored({ type: "stored" }),
       now: settings.clock.now(),
       sequence: publisher.feed.sequence + 1,
       messages,

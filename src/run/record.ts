@@ -1,30 +1,14 @@
 import type { Message } from "@ag-ui/core";
-import { SimulatedClock, transition, type SnapshotFrom } from "xstate";
-import { runMachine } from "../../machines/run.js";
 import type { RunRecord, RunStatus, StoredInterrupt } from "../../schema/documents.js";
-import { actorOf, persist } from "./actors.js";
+import { Running } from "./chart.js";
+import { charts } from "./charts.js";
 import { isPending } from "./interrupts.js";
 
-type RunSnapshot = RunRecord["snapshot"];
-
-let started: RunSnapshot | undefined;
-
 /** The snapshot that admission stores: a run is reserved and started by the same write. */
-export function startedSnapshot(context: RunSnapshot["context"]): RunSnapshot {
-  // Runs differ only in their context, so the machine is asked once.
-  if (!started) {
-    const actor = actorOf(runMachine, { input: context, clock: new SimulatedClock() }).start();
-    actor.send({ type: "start" });
-    started = persist<RunSnapshot>(actor);
-  }
-  return { ...started, context };
-}
-
-/** What a run that is storing its outcome becomes once that write has landed. */
-export function onceStored(storing: SnapshotFrom<typeof runMachine>): RunSnapshot {
-  const [stored] = transition(runMachine, storing, { type: "stored" });
-  return runMachine.getPersistedSnapshot(stored) as unknown as RunSnapshot;
-}
+export const startedSnapshot = (runId: string): RunRecord["snapshot"] =>
+  new Running(charts.run, { input: { runId }, inspection: undefined, perform() {} }).stored({
+    type: "start",
+  });
 
 export function awaitingUntil(interrupts: StoredInterrupt[]): number | undefined {
   const expiries = interrupts.filter(isPending).map(({ snapshot }) => snapshot.context.expiresAt);

@@ -1,7 +1,7 @@
 import { EventType, type AGUIEvent, type TextMessageStartEvent } from "@ag-ui/core";
-import type { Actor } from "xstate";
-import { textMachine, type TextContext, type TextEffect } from "../../machines/text.js";
-import { actorOf } from "./actors.js";
+import type { TextContext, TextEffect, textMachine } from "../../machines/text.js";
+import { Running } from "./chart.js";
+import { charts } from "./charts.js";
 import type { Speaker } from "./speaker.js";
 
 /** The optional members of a relayed event, which pass through. */
@@ -13,7 +13,7 @@ export type Extras = Partial<
 export class Text {
   readonly id: string;
   readonly #speaker: Speaker;
-  readonly #actor: Actor<typeof textMachine>;
+  readonly #machine: Running<typeof textMachine>;
   readonly #isReasoning: boolean;
   /** Mirrors the machine, so that a delta in `open` costs no transition. */
   #open = false;
@@ -23,17 +23,20 @@ export class Text {
     this.id = input.messageId;
     this.#speaker = speaker;
     this.#isReasoning = input.kind === "reasoning";
-    const options = { input, parent: speaker.actor, id: `text ${this.id}` };
-    this.#actor = actorOf(textMachine, options, (effect) => this.#perform(effect)).start();
+    this.#machine = new Running(charts.text, {
+      input,
+      inspection: speaker.inspectionOf(`text ${this.id}`),
+      perform: (effect) => this.#perform(effect),
+    });
   }
 
   open(extras?: Extras): void {
     this.#extras = extras;
-    this.#actor.send({ type: "open" });
+    this.#machine.send({ type: "open" });
   }
 
   write(delta: string, extras?: Extras): void {
-    if (!this.#open) this.#actor.send({ type: "delta", empty: delta === "" });
+    if (!this.#open) this.#machine.send({ type: "delta", empty: delta === "" });
     if (!this.#open || (delta === "" && !extras?.metadata)) return;
     const type = this.#isReasoning
       ? EventType.REASONING_MESSAGE_CONTENT
@@ -44,7 +47,7 @@ export class Text {
 
   close(extras?: Extras): void {
     this.#extras = extras;
-    this.#actor.send({ type: "close" });
+    this.#machine.send({ type: "close" });
   }
 
   #perform(effect: TextEffect): void {

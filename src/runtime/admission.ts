@@ -126,7 +126,7 @@ async function planRun(
     createdAt: now,
     updatedAt: now,
     status: "started",
-    snapshot: startedSnapshot({ runId, timeoutMs: settings.runTimeoutMs }),
+    snapshot: startedSnapshot(runId),
     sequence: 0,
     interrupts: resumption.interrupts,
     awaitingUntil: awaitingUntil(resumption.interrupts),

@@ -94,13 +94,14 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
         run.digest === record.digest
       ) {
         const before = weigh(run.state.text) + weigh(run.output);
-        run.state = stateOf({ ...record, revision: record.revision + 1 });
+        const saved = { ...record, revision: record.revision + 1 };
+        run.state = stateOf(saved);
         run.output = output ?? run.output;
         threads.grow(run.thread, weigh(run.state.text) + weigh(run.output) - before);
         if (!run.state.live) threads.endRun(run);
-      } else {
-        assertAlreadySaved(record, run && { ...run.state, digest: run.digest });
+        return saved;
       }
+      assertAlreadySaved(record, run && { ...run.state, digest: run.digest });
       return recordOf(run!);
     },
 

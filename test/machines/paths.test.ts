@@ -7,7 +7,7 @@ import {
   toolMachine,
 } from "ag-ui-actors/machines";
 import { expect, test } from "vitest";
-import { createActor, SimulatedClock } from "xstate";
+import { createActor } from "xstate";
 import { getSimplePaths } from "xstate/graph";
 
 const events = (...types) => types.map((type) => (typeof type === "string" ? { type } : type));
@@ -16,7 +16,7 @@ const events = (...types) => types.map((type) => (typeof type === "string" ? { t
 function walk(machine, input, sent) {
   const serializeState = ({ value, context }) => JSON.stringify([value, context.ending]);
   return getSimplePaths(machine, { input, events: sent, serializeState } as any).map((path) => {
-    const actor = createActor(machine, { input, clock: new SimulatedClock() });
+    const actor = createActor(machine, { input });
     const log: string[] = [];
     actor.on("*", ({ type }) => log.push(`!${type}`));
     actor.start();
@@ -45,13 +45,14 @@ function expectAllReached(machine, paths, except: string[] = []) {
 test("a run closes, then stores, then announces one outcome on every path", () => {
   const paths = walk(
     runMachine,
-    { runId: "r", timeoutMs: 1000 },
+    { runId: "r" },
     events(
       "start",
       { type: "finish", awaiting: false },
       { type: "finish", awaiting: true },
       { type: "cancel", reason: "requested" },
       { type: "fail", code: "internal_error" },
+      "timeout",
       "closed",
       "stored",
       "abandon",
@@ -61,6 +62,7 @@ test("a run closes, then stores, then announces one outcome on every path", () =
   const outcomes = {
     finish: ["succeeded", "interrupted"],
     cancel: ["cancelled"],
+    timeout: ["cancelled"],
     fail: ["failed"],
   };
   for (const { log, snapshot } of paths) {
@@ -69,7 +71,10 @@ test("a run closes, then stores, then announces one outcome on every path", () =
       continue;
     }
     expect(log.slice(-5)).toEqual(["!close", "closed", "!store", "stored", "!announce"]);
-    expect(outcomes[log.at(-6)!] ?? ["cancelled"]).toContain(snapshot.value);
+    expect(log.filter((entry) => entry.endsWith("Timer")).join()).toMatch(
+      /^(!startTimer,!stopTimer)?$/,
+    );
+    expect(outcomes[log.findLast((entry) => entry in outcomes)!]).toContain(snapshot.value);
   }
 });
 

@@ -31,7 +31,7 @@ const subagentOf = (event: AGUIEvent) =>
 
 function runTrails(runId: string, events: AGUIEvent[]): Trail[] {
   const start = (label: string) => {
-    const trail = new Trail(runMachine, label, { runId, timeoutMs: 0 });
+    const trail = new Trail(runMachine, label, { runId });
     trail.send({ type: "start" });
     return trail;
   };

@@ -35,7 +35,7 @@ export function firstRun(changes: Partial<RunRecord> = {}): RunRecord {
     createdAt: 1000,
     updatedAt: 1000,
     status: "reserved",
-    snapshot: { status: "active", value: "reserved", context: { runId, timeoutMs: 1000 } },
+    snapshot: { status: "active", value: "reserved", context: { runId } },
     sequence: 0,
     interrupts: [],
     calls: [],
