@@ -3,6 +3,7 @@ import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provid
 import type { AgentRun } from "../agent/agent.js";
 import { ActorsError, RunError } from "../errors.js";
 import { isObject } from "../input/member.js";
+import { merged } from "../merged.js";
 import { Attachments } from "./attachments.js";
 import { DEFAULT_MAX_RETRIES, settingsOf, type ChatConfig } from "./config.js";
 import { classify, unsupportedFeature, type Failure } from "./failures.js";
@@ -80,13 +81,12 @@ export class Conversation<Context> {
       attachments: this.#attachments,
       memoOf: (id) => memoFor(model, this.#run.recall(id)),
     });
-    return {
-      ...settingsOf(this.#config),
+    return merged(settingsOf(this.#config), {
       prompt: model.specificationVersion === "v3" ? (toV3(prompt) as typeof prompt) : prompt,
       tools: definitions.length > 0 ? definitions : undefined,
       toolChoice: chooseTool(toolChoice, definitions, prompt.at(-1)?.role === "tool"),
       abortSignal: this.#run.signal,
-    };
+    });
   }
 
   /** In a history from elsewhere no call is on record, yet a frontend tool's result is the client's. */

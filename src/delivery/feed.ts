@@ -1,8 +1,6 @@
 import type { RunRef } from "../store/store.js";
 import { Batch } from "./batch.js";
-
-/** Bounds what one write hands to a viewer, and what one journal entry holds. */
-const BATCH_CHARS = 256 * 1024;
+import { Pages, PAGE_CHARS, type Page } from "./pages.js";
 
 /**
  * A live run's events that the journal does not hold yet. Viewers read at their own pace, and one
@@ -12,11 +10,13 @@ export class Feed {
   readonly run: RunRef;
   /** `abandoned`: no terminal event will come from this process. */
   state: "live" | "ended" | "abandoned" = "live";
-  /** The sequence of the last event that is no longer held. */
-  dropped = 0;
-  #events: string[] = [];
+  readonly #pages = new Pages();
+  /** What this turn of work has published. */
+  #fresh: string[] = [];
+  #freshChars = 0;
+  /** What the last turn published, as viewers that keep up share it. */
   #latest: Batch | undefined;
-  #waiting: (() => void)[] = [];
+  readonly #listeners = new Set<() => void>();
   #wakeScheduled = false;
 
   constructor(run: RunRef) {
@@ -24,11 +24,18 @@ export class Feed {
   }
 
   get sequence(): number {
-    return this.dropped + this.#events.length;
+    return this.#pages.last + this.#fresh.length;
+  }
+
+  /** The sequence of the last event that is no longer held. */
+  get dropped(): number {
+    return this.#pages.dropped;
   }
 
   push(json: string): void {
-    this.#events.push(json);
+    if (this.#freshChars > PAGE_CHARS) this.#settle();
+    this.#fresh.push(json);
+    this.#freshChars += json.length;
     this.#scheduleWake();
   }
 
@@ -45,36 +52,48 @@ export class Feed {
   /** The next events after a cursor that is not behind `dropped`. */
   after(cursor: number): Batch | undefined {
     if (cursor >= this.sequence) return undefined;
-    if (this.#latest?.first === cursor + 1) return this.#latest;
-    const start = cursor - this.dropped;
-    let end = start;
-    for (let chars = 0; end < this.#events.length && chars < BATCH_CHARS; end++) {
-      chars += this.#events[end]!.length;
-    }
-    return (this.#latest = new Batch(cursor + 1, this.#events.slice(start, end)));
+    if (cursor >= this.#pages.last) this.#settle();
+    const latest = this.#latest;
+    if (!latest || cursor + 1 < latest.first)
+      return new Batch(cursor + 1, this.#pages.after(cursor));
+    const skipped = cursor + 1 - latest.first;
+    return skipped === 0 ? latest : new Batch(cursor + 1, latest.events.slice(skipped));
+  }
+
+  /** The events that the journal has not been given yet. */
+  take(): Page[] {
+    this.#settle();
+    return this.#pages.take();
   }
 
   dropThrough(sequence: number): void {
-    this.#events = this.#events.slice(sequence - this.dropped);
-    this.dropped = sequence;
-    this.#latest = undefined;
+    this.#pages.dropThrough(sequence);
   }
 
-  readonly onNextChange = (wake: () => void): void => {
-    this.#waiting.push(wake);
-  };
+  /** Calls a listener after each turn of work that changes the feed, until it is removed. */
+  listen(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  #settle(): void {
+    if (this.#fresh.length === 0) return;
+    this.#latest = new Batch(this.#pages.last + 1, this.#fresh);
+    this.#pages.add(this.#fresh);
+    this.#fresh = [];
+    this.#freshChars = 0;
+  }
 
   // Waking after the current turn of work lets everything that it produced leave in one write.
   #scheduleWake(): void {
-    if (this.#wakeScheduled || this.#waiting.length === 0) return;
+    if (this.#wakeScheduled || this.#listeners.size === 0) return;
     this.#wakeScheduled = true;
     process.nextTick(this.#wake);
   }
 
   readonly #wake = (): void => {
     this.#wakeScheduled = false;
-    const waiting = this.#waiting;
-    this.#waiting = [];
-    for (const wake of waiting) wake();
+    for (const listener of this.#listeners) listener();
+    this.#latest = undefined;
   };
 }

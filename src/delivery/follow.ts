@@ -25,19 +25,9 @@ export async function follow(
   let pollMs = FIRST_POLL_MS;
 
   while (!reader.closed) {
-    if (feed && feed.state !== "abandoned" && cursor >= feed.dropped) {
-      const batch = feed.after(cursor);
-      if (batch) {
-        cursor += batch.events.length;
-        const drained = reader.send(batch);
-        if (drained) await drained;
-        if (feed.state === "ended" && cursor === feed.sequence) return;
-        continue;
-      }
-      if (feed.state === "live") {
-        await reader.wait(feed.onNextChange);
-        continue;
-      }
+    if (feed) {
+      cursor = await followFeed(feed, cursor, reader);
+      if (reader.closed || (feed.state === "ended" && cursor === feed.sequence)) return;
     }
 
     // The record is read after the journal, so that entries past its ending are never sent.
@@ -70,6 +60,44 @@ export async function follow(
       await reader.wait((wake) => void setTimeout(wake, pollMs));
       pollMs = Math.min(SLOWEST_POLL_MS, pollMs * 2);
     }
+  }
+}
+
+/** Sends from a feed for as long as it holds what the reader needs, and returns the new cursor. */
+async function followFeed(feed: Feed, after: number, reader: Reader): Promise<number> {
+  let cursor = after;
+  let drained: Promise<void> | undefined;
+  const readable = () => !reader.closed && feed.state !== "abandoned" && cursor >= feed.dropped;
+
+  /** True if the reader has had everything, and more may come. */
+  function catchUp(): boolean {
+    for (let batch; readable() && (batch = feed.after(cursor));) {
+      cursor += batch.events.length;
+      if ((drained = reader.send(batch))) return false;
+    }
+    return readable() && feed.state === "live";
+  }
+
+  for (;;) {
+    drained = undefined;
+    if (catchUp()) {
+      // A reader that keeps up is served from the feed's callback, with no promise for a delta.
+      let stop!: () => void;
+      await reader.wait((wake, fail) => {
+        stop = feed.listen(() => {
+          try {
+            if (catchUp()) return;
+            wake();
+          } catch (error) {
+            fail(error);
+          }
+          stop();
+        });
+      });
+      stop();
+    }
+    if (!drained) return cursor;
+    await (drained as Promise<void>);
   }
 }
 

@@ -3,10 +3,12 @@ import type { RunRef, Store } from "../store/store.js";
 import { Batch } from "./batch.js";
 import type { Feed } from "./feed.js";
 
-/** A write costs about the same whatever it holds, so the delay grows with the runs that share it. */
+/** An entry costs about the same whatever it holds, so the delay grows with the number of runs. */
 const MIN_DELAY_MS = 100;
 const MAX_DELAY_MS = 1000;
 const DELAY_PER_RUN_MS = 2;
+/** Each tick writes its share of the runs. All at once would stall the live streams. */
+const TICK_MS = 50;
 
 /** How far one run's events have got on their way to the store. */
 export class JournalCursor {
@@ -28,7 +30,6 @@ export class JournalWriter {
   readonly #store: Store;
   readonly #behind = new Set<JournalCursor>();
   #scheduled = false;
-  #delayMs = MIN_DELAY_MS;
 
   constructor(store: Store) {
     this.#store = store;
@@ -36,7 +37,7 @@ export class JournalWriter {
 
   schedule(cursor: JournalCursor): void {
     this.#behind.add(cursor);
-    if (!this.#scheduled) setTimeout(this.#writeAll, this.#delayMs).unref();
+    if (!this.#scheduled) setTimeout(this.#tick, TICK_MS).unref();
     this.#scheduled = true;
   }
 
@@ -48,13 +49,18 @@ export class JournalWriter {
     return cursor.durable;
   }
 
-  readonly #writeAll = (): void => {
-    const cursors = [...this.#behind];
-    this.#behind.clear();
-    this.#scheduled = false;
-    const scaled = cursors.length * DELAY_PER_RUN_MS;
-    this.#delayMs = Math.min(MAX_DELAY_MS, Math.max(MIN_DELAY_MS, scaled));
-    this.#write(cursors, () => true);
+  readonly #tick = (): void => {
+    const behind = this.#behind;
+    const delayMs = Math.min(MAX_DELAY_MS, Math.max(MIN_DELAY_MS, behind.size * DELAY_PER_RUN_MS));
+    const share = Math.ceil((behind.size * TICK_MS) / delayMs);
+    const oldest: JournalCursor[] = [];
+    for (const cursor of behind) {
+      behind.delete(cursor);
+      if (oldest.push(cursor) === share) break;
+    }
+    this.#scheduled = behind.size > 0;
+    if (this.#scheduled) setTimeout(this.#tick, TICK_MS).unref();
+    this.#write(oldest, () => true);
   };
 
   #write(all: JournalCursor[], shouldDrop: (entries: JournalEntry[]) => boolean): void {
@@ -74,21 +80,19 @@ export class JournalWriter {
 
 function takeEntries(cursor: JournalCursor): JournalEntry[] {
   const { scope, threadId, epoch, key } = cursor.feed.run;
-  const entries: JournalEntry[] = [];
-  for (let batch; (batch = cursor.feed.after(cursor.sent));) {
-    cursor.sent += batch.events.length;
-    entries.push({
+  cursor.sent = cursor.feed.sequence;
+  return cursor.feed
+    .take()
+    .map(({ first, last, events }) => ({
       format: FORMAT,
       scope,
       threadId,
       epoch,
       runKey: key,
-      first: batch.first,
-      last: cursor.sent,
-      events: batch.events.join("\n"),
-    });
-  }
-  return entries;
+      first,
+      last,
+      events,
+    }));
 }
 
 /** The next stored events after a cursor, as far as they follow it without a gap. */

@@ -9,6 +9,7 @@ import {
 } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { failureMessages, type FailureCode } from "../../schema/errors.js";
+import { merged } from "../merged.js";
 
 type Ids = Pick<RunRecord, "threadId" | "runId" | "parentRunId">;
 
@@ -57,9 +58,12 @@ export function terminalEvent(
   const { usage, result, pendingToolCallIds, unknownToolCallIds } = record.outcome ?? {};
   switch (ending.type) {
     case "success":
-      return { ...finishedEvent(record, { type: "success", pendingToolCallIds }), result, usage };
+      return merged(finishedEvent(record, { type: "success", pendingToolCallIds }), {
+        result,
+        usage,
+      });
     case "interrupt":
-      return { ...finishedEvent(record, { type: "interrupt", interrupts }), usage };
+      return merged(finishedEvent(record, { type: "interrupt", interrupts }), { usage });
     case "cancelled": {
       const metadata = ourMetadata({ reason: ending.reason, unknownToolCallIds });
       return { ...finishedEvent(record, { type: "cancelled" }), usage, metadata };

@@ -2,6 +2,7 @@ import type { ContentPart, Message, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { CallRecord } from "../../schema/documents.js";
 import { REDACTED } from "../agent/redaction.js";
 import { ourMetadata } from "../delivery/lifecycle-events.js";
+import { merged } from "../merged.js";
 import { relayMemo, resultTexts } from "../run/results.js";
 import type { RunSettings } from "../runtime/api.js";
 import { callsOf } from "./transcript.js";
@@ -37,7 +38,7 @@ export function pairResults(
       continue;
     }
     const toolCalls: ToolCall[] = [];
-    paired.push({ ...message, toolCalls });
+    paired.push(merged(message, { toolCalls }));
     for (const call of callsOf(message)) {
       const truth = known(call.id);
       // A copy of a recorded call would show its one effect twice.
@@ -56,11 +57,10 @@ export function pairResults(
 function asRecorded(call: ToolCall, truth: KnownCall): ToolCall {
   const { name, executor } = truth.snapshot.context;
   const encryptedValue = relayMemo({ memo: truth.memo, executor })?.encryptedValue;
-  return {
-    ...call,
-    ...(encryptedValue !== undefined && { encryptedValue }),
+  const recorded = merged(call, {
     function: { name, arguments: truth.arguments ?? call.function.arguments },
-  };
+  });
+  return encryptedValue === undefined ? recorded : merged(recorded, { encryptedValue });
 }
 
 function resultFor(
@@ -70,12 +70,12 @@ function resultFor(
   trusted: boolean,
 ): ToolMessage {
   const base = { id: given?.id ?? `${toolCallId}:result`, role: "tool", toolCallId } as const;
-  const failed = (status: string, content: ToolMessage["content"]): ToolMessage => ({
-    ...base,
-    content,
-    error: typeof content === "string" ? content : resultTexts.errored,
-    metadata: ourMetadata({ status }),
-  });
+  const failed = (status: string, content: ToolMessage["content"]): ToolMessage =>
+    merged(base, {
+      content,
+      error: typeof content === "string" ? content : resultTexts.errored,
+      metadata: ourMetadata({ status }),
+    });
 
   if (!truth) {
     const usable = trusted && given && given.content !== REDACTED;
@@ -84,7 +84,7 @@ function resultFor(
   const { snapshot, result } = truth;
   if (snapshot.value === "delegated") return given ?? failed("unanswered", resultTexts.unanswered);
   if (!result) return failed("denied", resultTexts.denied);
-  if (snapshot.value === "done") return { ...base, content: result.content };
+  if (snapshot.value === "done") return merged(base, { content: result.content });
   return failed(snapshot.value as string, result.content);
 }
 

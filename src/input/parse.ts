@@ -70,8 +70,8 @@ const LIMIT_NAMES = Object.keys(defaultLimits) as (keyof Limits)[];
 
 /** Unlike a spread, does not let an undefined limit switch its check off. */
 function withDefaults(given: Partial<Limits> = {}): Limits {
-  const limits = { ...defaultLimits };
-  for (const name of LIMIT_NAMES) limits[name] = given[name] ?? limits[name];
+  const limits = {} as Limits;
+  for (const name of LIMIT_NAMES) limits[name] = given[name] ?? defaultLimits[name];
   return limits;
 }
 

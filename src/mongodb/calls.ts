@@ -1,6 +1,7 @@
 import type { Collection } from "mongodb";
 import { callRecordSchema, callStage, FORMAT, type CallRecord } from "../../schema/documents.js";
 import type { CallDocument } from "../../schema/mongodb.js";
+import { merged } from "../merged.js";
 import type { Store } from "../store/store.js";
 import { checkFormat, epochFilter, escapeId, parseRecord, unescapeId } from "./encoding.js";
 import { GroupCommit } from "./group-commit.js";
@@ -12,7 +13,7 @@ export function callMethods(calls: Collection<CallDocument>, texts: Texts) {
   async function put(call: CallRecord): Promise<void> {
     const { stage, updatedAt } = call;
     const thread = epochFilter(call);
-    const filter = { ...thread, toolCallId: escapeId(call.toolCallId), stage: { $lt: stage } };
+    const filter = merged(thread, { toolCallId: escapeId(call.toolCallId), stage: { $lt: stage } });
     const record = await texts.store(JSON.stringify(call), thread);
     const update = { $set: { format: FORMAT, stage, updatedAt, record } } as const;
     const write = (upsert: boolean) =>

@@ -1,6 +1,7 @@
 import type { Collection } from "mongodb";
 import { FORMAT, runRecordSchema, type RunRecord } from "../../schema/documents.js";
 import type { RunDocument } from "../../schema/mongodb.js";
+import { merged } from "../merged.js";
 import type { Store } from "../store/store.js";
 import {
   checkFormat,
@@ -23,12 +24,11 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
 
   return {
     async find(thread, { runId, status, interruptId } = {}) {
-      const filter = {
-        ...threadFilter(thread),
+      const filter = merged(threadFilter(thread), {
         runId: runId && escapeId(runId),
         status,
         interruptIds: interruptId && escapeId(interruptId),
-      };
+      });
       const [run] = await threads.read(
         filter,
         runId === undefined
@@ -53,7 +53,7 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
     },
 
     async listRuns(thread, { limit, beforeTurn = Infinity }) {
-      const filter = { ...threadFilter(thread), turn: { $lt: beforeTurn } };
+      const filter = merged(threadFilter(thread), { turn: { $lt: beforeTurn } });
       return recordsOf(await threads.read(filter, { hint: "turn", sort: { turn: -1 }, limit }));
     },
 

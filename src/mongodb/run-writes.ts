@@ -1,6 +1,7 @@
 import type { Collection } from "mongodb";
 import { FORMAT, type RunRecord } from "../../schema/documents.js";
 import type { RunDocument } from "../../schema/mongodb.js";
+import { merged } from "../merged.js";
 import { assertAlreadySaved } from "../store/shared.js";
 import { isLive, type Store } from "../store/store.js";
 import { checkFormat, epochFilter, escapeId, runFilter, unescapeId } from "./encoding.js";
@@ -51,7 +52,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
       });
       // The duplicate may be an earlier attempt at this very admission, landing at the same moment.
       const inserted = outcome !== "duplicate" || (await readVersion(filter)) !== null;
-      if (inserted && (await threads.link({ ...thread, _id: filter._id, turn: run.turn }))) {
+      if (inserted && (await threads.link(merged(thread, { _id: filter._id, turn: run.turn })))) {
         return true;
       }
       await texts.discard([run.record, run.input], thread);
@@ -61,16 +62,15 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
     async save(record, output) {
       const filter = runFilter(record);
       const thread = epochFilter(record);
-      const next = { ...record, revision: record.revision + 1 };
+      const next = merged(record, { revision: record.revision + 1 });
       const json = JSON.stringify(next);
-      const state = {
-        ...stateOf(next),
+      const state = merged(stateOf(next), {
         record: await texts.store(json, thread, filter._id),
         output: output === undefined ? output : await texts.store(output, thread, filter._id),
-      };
+      });
 
       const saved = await runs.findOneAndUpdate(
-        { ...filter, digest: escapeId(record.digest), revision: record.revision, live: true },
+        merged(filter, { digest: escapeId(record.digest), revision: record.revision, live: true }),
         { $set: state, $unset: state.awaitingUntil === undefined ? { awaitingUntil: 1 } : {} },
         { hint: { _id: 1 }, projection: { _id: 1 } },
       );
@@ -87,7 +87,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
           },
         );
       }
-      return JSON.parse(json) as RunRecord;
+      return next;
     },
 
     deleteThread: (latest) => threads.delete(latest),

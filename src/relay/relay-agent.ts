@@ -103,7 +103,9 @@ async function forward<Context>(
     started = !terminal;
     if (terminal || type === EventType.RUN_STARTED || (type === EventType.RAW && !raw)) return;
     const isFrontend = type === EventType.TOOL_CALL_START && frontend.has(event.toolCallName);
-    run.emit(raw ? event : { ...event, rawEvent: undefined }, { frontend: isFrontend });
+    run.emit(raw || event.rawEvent === undefined ? event : { ...event, rawEvent: undefined }, {
+      frontend: isFrontend,
+    });
   };
   // A run of another id may be a replay, with the requested one still to come.
   const goesOn = () =>

@@ -3,6 +3,7 @@ import { TokenUsageSchema } from "@ag-ui/core/schemas";
 import type { Agent, AgentInput, AgentRun, SubagentOptions } from "../agent/agent.js";
 import { RunError } from "../errors.js";
 import { pairResults, withoutPrivileges } from "../history/model-view.js";
+import { merged } from "../merged.js";
 import { checkText } from "./checks.js";
 import { Intake } from "./intake.js";
 import { parseAnswer } from "./interrupts.js";
@@ -67,10 +68,12 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
     endResponse: guarded(() => lane.endResponse()),
 
     async runTools(tools) {
-      const paused = await runToolRound(lane, tools, (call) => ({
-        ...view,
-        subagent: (options, agent) => runSubagent(lane, input, options, agent, call.id),
-      }));
+      const paused = await runToolRound(lane, tools, (call) =>
+        merged(view, {
+          subagent: (options: SubagentOptions, agent: Agent) =>
+            runSubagent(lane, input, options, agent, call.id),
+        }),
+      );
       return { paused };
     },
     withResults: (messages) =>
@@ -120,7 +123,7 @@ function agentInputOf({ admitted, settings, calls, record }: LiveRun): AgentInpu
     settings.logger.warn({ threadId, runId }, warning),
   );
   const messages = pairResults(allowed, calls.known, false);
-  return { ...parsed.input, messages, state, resume: resumption.fresh };
+  return merged(parsed.input, { messages, state, resume: resumption.fresh });
 }
 
 async function runSubagent(
@@ -162,5 +165,5 @@ function addUsage({ run, trace }: Lane, usage: TokenUsage): void {
   trace.usage(usage);
   const { inputTokens, outputTokens } = usage;
   const known = inputTokens !== undefined && outputTokens !== undefined;
-  run.usage.push({ ...usage, totalTokens: known ? inputTokens + outputTokens : undefined });
+  run.usage.push(merged(usage, { totalTokens: known ? inputTokens + outputTokens : undefined }));
 }

@@ -8,6 +8,7 @@ import type { Tool } from "../agent/tool.js";
 import { RunError } from "../errors.js";
 import { pairResults, type KnownCall } from "../history/model-view.js";
 import { callsOf } from "../history/transcript.js";
+import { merged } from "../merged.js";
 import { Call, type CallHost } from "./call.js";
 import { isUsableId } from "./checks.js";
 import type { Lane } from "./lane.js";
@@ -244,7 +245,7 @@ export class Calls implements CallHost {
       held ?? extras?.messageId ?? resultMessageId(this.#run.record, call.runId, id);
     const event = resultEvent(messageId, { snapshot, result });
     const metadata = { ...extras?.metadata, ...event.metadata };
-    lane.publish({ ...event, timestamp: extras?.timestamp, metadata });
+    lane.publish(merged(event, { timestamp: extras?.timestamp, metadata }));
   }
 
   announceAll(lane: Lane): void {

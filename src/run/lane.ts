@@ -139,7 +139,11 @@ export class Lane implements Speaker {
     // Calls that share a parent stay one model response in the client's history.
     this.#responseId ??= this.run.nextId("a");
     const executor = wanted.frontend ? "client" : "server";
-    const call = this.run.calls.open(this, { ...wanted, executor }, this.#responseId);
+    const call = this.run.calls.open(
+      this,
+      { id: wanted.id, name: wanted.name, executor },
+      this.#responseId,
+    );
     this.#streaming.push(call);
     return call;
   }

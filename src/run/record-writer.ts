@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { aggregateTokenUsage } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { ConflictError } from "../errors.js";
+import { merged } from "../merged.js";
 import type { LiveRun } from "./live-run.js";
 import { endedRecord, idsOf } from "./record.js";
 
@@ -12,6 +13,8 @@ export const lostRun = () =>
 export class RecordWriter {
   /** As last stored. */
   record: RunRecord;
+  /** When it began to store the outcome. */
+  storingSince = Infinity;
   readonly #run: LiveRun;
   #claiming: Promise<void> | undefined;
   /** A claim that has not been sent yet, which further calls can join. */
@@ -59,6 +62,7 @@ export class RecordWriter {
   /** Stores the outcome, after the journal and the calls that it refers to. */
   async storeOutcome(takenOver: Promise<void> | undefined): Promise<void> {
     const { calls, root, state, publisher, settings, interrupts, usage, result } = this.#run;
+    this.storingSince = settings.clock.now();
     const journal = publisher.seal();
     await takenOver;
     const { type: ending } = root.ending!;
@@ -96,6 +100,6 @@ export class RecordWriter {
   async #save(record: RunRecord, output?: string): Promise<void> {
     const { instance, abandonedFor } = this.#run;
     if (abandonedFor) throw abandonedFor;
-    this.record = await instance.store.save({ ...record, writeId: randomUUID() }, output);
+    this.record = await instance.store.save(merged(record, { writeId: randomUUID() }), output);
   }
 }

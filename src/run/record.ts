@@ -1,5 +1,6 @@
 import type { Message } from "@ag-ui/core";
 import type { RunRecord, RunStatus, StoredInterrupt } from "../../schema/documents.js";
+import { merged } from "../merged.js";
 import { Running } from "./chart.js";
 import { charts } from "./charts.js";
 import { isPending } from "./interrupts.js";
@@ -28,8 +29,7 @@ export function endedRecord(record: RunRecord, ended: Ended): RunRecord {
   const interrupts = [...record.interrupts, ...raised];
   // Clients do not send activities back.
   const last = ended.messages.findLast(({ role }) => role !== "activity");
-  return {
-    ...record,
+  return merged(record, {
     status: snapshot.value as RunStatus,
     snapshot,
     sequence,
@@ -39,8 +39,8 @@ export function endedRecord(record: RunRecord, ended: Ended): RunRecord {
     awaitingUntil: awaitingUntil(interrupts),
     usedTools: record.usedTools || ended.usedTools,
     updatedAt: ended.now,
-    history: last ? { ...record.history, lastMessageId: last.id } : record.history,
-  };
+    history: last ? merged(record.history, { lastMessageId: last.id }) : record.history,
+  });
 }
 
 /** A list for the outcome, which leaves out those that are empty. */

@@ -5,6 +5,7 @@ import { ContentPartSchema } from "@ag-ui/core/schemas";
 import { callStage, FORMAT, type CallRecord, type RunRecord } from "../../schema/documents.js";
 import { applyPolicy, type RedactionPolicy } from "../agent/redaction.js";
 import { ourMetadata } from "../delivery/lifecycle-events.js";
+import { merged } from "../merged.js";
 import type { ThreadRef } from "../store/store.js";
 
 export type Result = NonNullable<CallRecord["result"]>;
@@ -57,7 +58,7 @@ export function callRecord(
 ): CallRecord {
   const { toolCallId } = call.snapshot.context;
   const stage = stageOf(call.snapshot);
-  return { ...call, format: FORMAT, scope, threadId, epoch, toolCallId, stage };
+  return merged(call, { format: FORMAT, scope, threadId, epoch, toolCallId, stage } as const);
 }
 
 export const idempotencyKey = ({ epoch }: ThreadRef, toolCallId: string): string =>

@@ -7,6 +7,7 @@ import { applyPolicy } from "../agent/redaction.js";
 import type { CallInfo, ExecuteOptions, Progress, Tool, Tools } from "../agent/tool.js";
 import { ConfigurationError, ToolError } from "../errors.js";
 import { TOOL_PROGRESS } from "../history/transcript.js";
+import { merged } from "../merged.js";
 import type { RunCall } from "./calls.js";
 import { parseAnswer } from "./interrupts.js";
 import type { Lane } from "./lane.js";
@@ -118,14 +119,13 @@ function start(job: Job, view: AgentRun): Promise<void> {
 
 async function execute({ call, tool, args, answer }: Job, view: AgentRun): Promise<void> {
   const { run, signal } = call.speaker;
-  const options: ExecuteOptions = {
-    ...infoOf(call, view),
+  const options: ExecuteOptions = merged(infoOf(call, view), {
     abortSignal: signal,
     idempotencyKey: idempotencyKey(run.record, call.id),
     answer,
-    progress: (progress) => publishProgress(call, tool, progress),
+    progress: (progress: Progress) => publishProgress(call, tool, progress),
     run: view,
-  };
+  });
 
   let output: unknown;
   try {

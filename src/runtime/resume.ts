@@ -57,7 +57,7 @@ export async function judgeResume(
     fresh: [],
     ignored: 0,
   };
-  if (!head) return { ...result, ignored: resume.length };
+  if (!head) return Object.assign(result, { ignored: resume.length });
 
   const known = new Map(head.interrupts.map((stored) => [stored.interrupt.id, at(now, stored)]));
   await addEarlier(known, store, head, resume);

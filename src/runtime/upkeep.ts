@@ -1,4 +1,4 @@
-import { ConflictError, NotFoundError } from "../errors.js";
+import { ConflictError, NotFoundError, PersistenceError } from "../errors.js";
 import type { Instance } from "./instance.js";
 import { loggable } from "./logger.js";
 import { recoverRun } from "./recovery.js";
@@ -6,6 +6,9 @@ import { recoverRun } from "./recovery.js";
 const CANCEL_POLL_MS = 250;
 const SLOWEST_RETENTION_MS = 60_000;
 const PAGE = 100;
+const MAX_ATTEMPTS = 4;
+/** A run whose outcome the store neither takes nor refuses is left to its lease after this long. */
+const STUCK_MS = 60_000;
 
 /**
  * Starts what an instance does unprompted, and returns the function that stops it. These run on
@@ -33,21 +36,31 @@ function every(
   what: string,
   task: (instance: Instance) => Promise<void>,
 ) {
-  let running: Promise<void> | undefined;
+  const running = new Set<Promise<void>>();
+  let startedAt = 0;
   const timer = setInterval(() => {
-    running ??= task(instance)
+    // An attempt that is slow to answer may be on a dead connection, and must not stop the next.
+    const stalled = performance.now() - startedAt > instance.leaseMs / 4;
+    if (running.size > 0 && (!stalled || running.size === MAX_ATTEMPTS)) return;
+    startedAt = performance.now();
+    const attempt = task(instance)
       .catch((error: unknown) =>
         instance.settings.logger.warn({ err: loggable(error) }, `Could not ${what}.`),
       )
-      .finally(() => (running = undefined));
+      .finally(() => running.delete(attempt));
+    running.add(attempt);
   }, ms).unref();
   return async () => {
     clearInterval(timer);
-    await running;
+    await Promise.all(running);
   };
 }
 
 async function renewLeases({ store, live }: Instance): Promise<void> {
+  for (const run of live.values()) {
+    if (run.settings.clock.now() - run.writer.storingSince > STUCK_MS)
+      run.abandon(new PersistenceError());
+  }
   if (live.size === 0) return;
   const ended = await store.renew([...live.values()].map(({ record }) => record));
   for (const key of ended) live.get(key)?.fenced();

@@ -6,6 +6,7 @@ import {
   type RunRecord,
 } from "../../schema/documents.js";
 import { ConfigurationError, RefusalError } from "../errors.js";
+import { merged } from "../merged.js";
 import { latestOf, Threads, type HeldCall, type HeldRun, type RunState } from "./memory-threads.js";
 import { assertAlreadySaved, JOURNAL_PAGE_LENGTH } from "./shared.js";
 import { isLive, type Store, type ThreadQuery } from "./store.js";
@@ -94,7 +95,7 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
         run.digest === record.digest
       ) {
         const before = weigh(run.state.text) + weigh(run.output);
-        const saved = { ...record, revision: record.revision + 1 };
+        const saved = merged(record, { revision: record.revision + 1 });
         run.state = stateOf(saved);
         run.output = output ?? run.output;
         threads.grow(run.thread, weigh(run.state.text) + weigh(run.output) - before);

@@ -59,6 +59,20 @@ test("a store that cannot take the outcome gives no guessed one", async () => {
   expect(events.at(-1)).toMatchObject({ type: "RUN_ERROR", code: "worker_lost" });
 });
 
+test("a write that is never answered does not hold its thread for ever", async () => {
+  const store = memoryStore();
+  const clock = testClock();
+  const saving = gate();
+  let saves = 0;
+  const save = (record, output) =>
+    ++saves === 1 ? (saving.open(), never) : store.save(record, output);
+  const { runtime } = testRuntime({ store: { ...store, save }, clock, leaseMs: 100, agent() {} });
+  const reading = collect(runtime.run(input, { scope: "ada" }));
+  await saving;
+  clock.advance(60_001);
+  expect((await reading).at(-1).code).toBe("worker_lost");
+});
+
 test("a failure's text reaches the logger, and neither the wire nor the record", async () => {
   const app = await serve({ agent: () => Promise.reject(new Error("key sk-123")) });
   const events = await app.run({});
