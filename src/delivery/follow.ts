@@ -1,14 +1,15 @@
 import type { RunRecord } from "../../schema/documents.js";
 import { RefusalError } from "../errors.js";
 import type { Instance } from "../runtime/instance.js";
-import { isLive } from "../store/store.js";
+import { isLive, type Store } from "../store/store.js";
 import { Batch } from "./batch.js";
 import type { Feed } from "./feed.js";
+import { followFeed } from "./follow-feed.js";
 import { readJournal } from "./journal.js";
 import { errorEvent, terminalEvent } from "./lifecycle-events.js";
 import type { Reader } from "./reader.js";
 
-const FIRST_POLL_MS = 50;
+const POLL_MS = 100;
 const SLOWEST_POLL_MS = 400;
 
 /** Sends a run's events after a cursor: from its feed where that can, else from the store. */
@@ -19,10 +20,9 @@ export async function follow(
   reader: Reader,
   feed: Feed | undefined = instance.live.get(run.key)?.feed,
 ): Promise<void> {
-  const { store } = instance;
   let record = run;
   let cursor = after;
-  let pollMs = FIRST_POLL_MS;
+  let pollMs = POLL_MS / 2;
 
   while (!reader.closed) {
     if (feed) {
@@ -30,20 +30,17 @@ export async function follow(
       if (reader.closed || (feed.state === "ended" && cursor === feed.sequence)) return;
     }
 
-    // The record is read after the journal, so that entries past its ending are never sent.
     const endWasKnown = !isLive(record);
-    const batches = await readJournal(store, record, cursor);
-    if (!endWasKnown) {
-      const current = await store.find(record, { runId: record.runId });
-      if (current?.key !== record.key) return sendDeleted(reader);
-      record = current;
-    }
+    const { batches, current } = await sharedRead(instance, record, cursor);
+    if (!current) return sendDeleted(reader);
+    record = current;
     const last = isLive(record) ? Infinity : record.sequence - 1;
-    for (const { first, events } of batches) {
-      if (first > last) break;
-      const batch = new Batch(first, events.slice(0, last - cursor));
-      cursor += batch.events.length;
-      await reader.send(batch);
+    for (const batch of batches) {
+      if (batch.first > last) break;
+      const fits = batch.events.length <= last - cursor;
+      const sent = fits ? batch : new Batch(batch.first, batch.events.slice(0, last - cursor));
+      cursor += sent.events.length;
+      await reader.send(sent);
     }
 
     if (cursor >= last) {
@@ -53,52 +50,42 @@ export async function follow(
       if (cursor === record.sequence && !lost) return;
       return reader.send(new Batch(record.sequence, [JSON.stringify(terminalEvent(record))]));
     }
-    if (batches.length > 0) pollMs = FIRST_POLL_MS;
-    else if (endWasKnown) return sendDeleted(reader);
-    else if (isLive(record)) {
-      if (instance.state === "closed") throw shuttingDown();
-      await reader.wait((wake) => void setTimeout(wake, pollMs));
-      pollMs = Math.min(SLOWEST_POLL_MS, pollMs * 2);
-    }
+    if (batches.length === 0 && endWasKnown) return sendDeleted(reader);
+    // Only a reader that is level with the journal has to wait for the owner's next write.
+    const behind = batches.length > 2;
+    if (!isLive(record) || behind || (feed?.state === "live" && batches.length > 0)) continue;
+    if (instance.state === "closed") throw shuttingDown();
+    pollMs = batches.length > 0 ? POLL_MS : Math.min(SLOWEST_POLL_MS, pollMs * 2);
+    // Readers wake on the same beats, so that those of one run share their reads.
+    await reader.wait((wake) => void setTimeout(wake, pollMs - (Date.now() % pollMs)));
   }
 }
 
-/** Sends from a feed for as long as it holds what the reader needs, and returns the new cursor. */
-async function followFeed(feed: Feed, after: number, reader: Reader): Promise<number> {
-  let cursor = after;
-  let drained: Promise<void> | undefined;
-  const readable = () => !reader.closed && feed.state !== "abandoned" && cursor >= feed.dropped;
+interface Read {
+  batches: Batch[];
+  /** Absent if the run is gone. */
+  current: RunRecord | undefined;
+}
 
-  /** True if the reader has had everything, and more may come. */
-  function catchUp(): boolean {
-    for (let batch; readable() && (batch = feed.after(cursor));) {
-      cursor += batch.events.length;
-      if ((drained = reader.send(batch))) return false;
-    }
-    return readable() && feed.state === "live";
-  }
+const reading = new WeakMap<Instance, Map<string, Promise<Read>>>();
 
-  for (;;) {
-    drained = undefined;
-    if (catchUp()) {
-      // A reader that keeps up is served from the feed's callback, with no promise for a delta.
-      let stop!: () => void;
-      await reader.wait((wake, fail) => {
-        stop = feed.listen(() => {
-          try {
-            if (catchUp()) return;
-            wake();
-          } catch (error) {
-            fail(error);
-          }
-          stop();
-        });
-      });
-      stop();
-    }
-    if (!drained) return cursor;
-    await (drained as Promise<void>);
-  }
+/** What the store holds after a cursor. Readers that ask at the same time share the answer. */
+function sharedRead(instance: Instance, run: RunRecord, cursor: number): Promise<Read> {
+  const reads = reading.get(instance) ?? new Map<string, Promise<Read>>();
+  reading.set(instance, reads);
+  const key = `${run.key} ${cursor} ${isLive(run)}`;
+  const read =
+    reads.get(key) ?? readAfter(instance.store, run, cursor).finally(() => reads.delete(key));
+  reads.set(key, read);
+  return read;
+}
+
+async function readAfter(store: Store, run: RunRecord, cursor: number): Promise<Read> {
+  const batches = await readJournal(store, run, cursor);
+  if (!isLive(run)) return { batches, current: run };
+  // The record is read after the journal, so that entries past its ending are never sent.
+  const current = await store.find(run, { runId: run.runId });
+  return { batches, current: current?.key === run.key ? current : undefined };
 }
 
 const sendDeleted = (reader: Reader) =>

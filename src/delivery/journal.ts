@@ -81,18 +81,16 @@ export class JournalWriter {
 function takeEntries(cursor: JournalCursor): JournalEntry[] {
   const { scope, threadId, epoch, key } = cursor.feed.run;
   cursor.sent = cursor.feed.sequence;
-  return cursor.feed
-    .take()
-    .map(({ first, last, events }) => ({
-      format: FORMAT,
-      scope,
-      threadId,
-      epoch,
-      runKey: key,
-      first,
-      last,
-      events,
-    }));
+  return cursor.feed.take().map(({ first, last, events }) => ({
+    format: FORMAT,
+    scope,
+    threadId,
+    epoch,
+    runKey: key,
+    first,
+    last,
+    events,
+  }));
 }
 
 /** The next stored events after a cursor, as far as they follow it without a gap. */

@@ -87,7 +87,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
           },
         );
       }
-      return next;
+      return JSON.parse(json) as RunRecord;
     },
 
     deleteThread: (latest) => threads.delete(latest),

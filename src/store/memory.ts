@@ -95,14 +95,13 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
         run.digest === record.digest
       ) {
         const before = weigh(run.state.text) + weigh(run.output);
-        const saved = merged(record, { revision: record.revision + 1 });
-        run.state = stateOf(saved);
+        run.state = stateOf(merged(record, { revision: record.revision + 1 }));
         run.output = output ?? run.output;
         threads.grow(run.thread, weigh(run.state.text) + weigh(run.output) - before);
         if (!run.state.live) threads.endRun(run);
-        return saved;
+      } else {
+        assertAlreadySaved(record, run && { ...run.state, digest: run.digest });
       }
-      assertAlreadySaved(record, run && { ...run.state, digest: run.digest });
       return recordOf(run!);
     },
 

@@ -20,7 +20,7 @@ const contents = ({ messages }) => messages.map(({ content }) => content);
 
 function counting() {
   let runs = 0;
-  return (run) => [..."Answer ", String(++runs)].forEach(run.text);
+  return (run) => ["An", "sw", "er ", String(++runs)].forEach(run.text);
 }
 
 describe.for(Object.entries(stores))("on %s", ([, store]) => {

@@ -88,7 +88,7 @@ export async function serve(options = {}) {
     thread,
     client: (config = {}) => stockClient(url, { threadId, ...config }),
     /** Runs an input as it is given, and checks its stream. */
-    async run(input, runOptions = {}, checkOptions = {}) {
+    async run(this: void, input, runOptions = {}, checkOptions = {}) {
       const whole = {
         threadId,
         runId: randomUUID(),
