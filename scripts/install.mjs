@@ -7,7 +7,8 @@ const modifiedAt = (path) => statSync(new URL(path, root), { throwIfNoEntry: fal
 
 // npm writes this file last, so an interrupted install counts as none.
 if (modifiedAt("node_modules/.package-lock.json") < modifiedAt("package-lock.json")) {
-  const { status } = spawnSync("npm ci --include=dev --no-audit --no-fund", {
+  console.log("Installing dependencies…");
+  const { status } = spawnSync("npm ci --include=dev --no-audit --no-fund --loglevel=error", {
     cwd: root,
     shell: true,
     stdio: "inherit",

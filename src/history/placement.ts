@@ -57,7 +57,11 @@ export async function place(
   let anchor = -1;
   for (const [index, message] of messages.entries()) {
     const position = positionOf(message);
-    if (message.role === "user" && !sameContent(message, stored.messages[position ?? -1])) break;
+    if (message.role === "user" && !sameContent(message, stored.messages[position ?? -1])) {
+      // An edit of the first message that was sent leaves what came before it.
+      if (anchor < 0 && position !== undefined) anchor = position - 1;
+      break;
+    }
     if (position === undefined) continue;
     shared = index + 1;
     anchor = Math.max(anchor, position);

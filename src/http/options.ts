@@ -1,5 +1,6 @@
 import { ConfigurationError, RefusalError } from "../errors.js";
 import type { RunOptions } from "../runtime/api.js";
+import { MAX_TIMER_MS } from "../runtime/settings.js";
 
 /** Who sent a request. A bare scope will do unless the runtime's context has a type. */
 export type Caller<Context = unknown> =
@@ -14,8 +15,6 @@ export interface TransportOptions<Request, Context = unknown> {
   heartbeatMs?: number;
 }
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
 /** Checks what every transport is given. The `basePath` that it returns has no trailing slash. */
 export function resolveOptions<Request, Context>(options: TransportOptions<Request, Context>) {
   if (typeof options?.scope !== "function") {
@@ -25,8 +24,8 @@ export function resolveOptions<Request, Context>(options: TransportOptions<Reque
   if (!/^(\/[^?#]*)?$/.test(basePath)) {
     throw new ConfigurationError('basePath must be a path that starts with "/".');
   }
-  if (!(heartbeatMs >= 1 && heartbeatMs <= LONGEST_TIMER_MS)) {
-    throw new ConfigurationError(`heartbeatMs must be from 1 to ${LONGEST_TIMER_MS}.`);
+  if (!(heartbeatMs >= 1 && heartbeatMs <= MAX_TIMER_MS)) {
+    throw new ConfigurationError(`heartbeatMs must be from 1 to ${MAX_TIMER_MS}.`);
   }
 
   async function authenticate(request: Request): Promise<RunOptions<Context>> {

@@ -75,6 +75,7 @@ export class RecordWriter {
     await journal;
     await this.#claiming;
     await calls.recorded();
+    if (this.#run.abandonedFor) return;
 
     const { messages, edits } = publisher.transcript;
     const record = endedRecord(this.record, {

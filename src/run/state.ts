@@ -5,11 +5,13 @@ import { ActorsError, RunError } from "../errors.js";
 import { patchInPlace } from "../history/transcript.js";
 import { isObject } from "../input/member.js";
 import type { LiveRun } from "./live-run.js";
-import { asText, redacted } from "./results.js";
+import { mentionsCall, withoutResults } from "./state-redaction.js";
 import type { Extras } from "./text.js";
 
 /** The client's patch library refuses these paths. */
 const UNPATCHABLE = /\/(__proto__|constructor\/prototype)(\/|$)/;
+
+const SHORT_PATCH_CHARS = 1024;
 
 /** The run's shared state, as its viewers hold it. */
 export class SharedState {
@@ -19,6 +21,8 @@ export class SharedState {
   published = false;
   readonly #run: LiveRun;
   #subscription: { unsubscribe(): void } | undefined;
+  /** The agent's own state, while clients are shown another. */
+  #unredacted: unknown;
   /** The state when it was last measured, and the patches since, which bound its size now. */
   #measured = { json: "", patches: [] as JsonPatch[], bytes: 0 };
 
@@ -44,17 +48,22 @@ export class SharedState {
 
   /** For a state that an agent emits. */
   replace(state: unknown, extras?: Extras): void {
-    this.#adopt(this.#withoutResults(state));
+    this.#adopt(this.#hideResults(state));
     this.#publish({ type: EventType.STATE_SNAPSHOT, snapshot: this.value, ...extras });
   }
 
-  patch(given: JsonPatch, extras?: Extras): void {
+  patch(delta: JsonPatch, extras?: Extras): void {
     if (!this.published) this.replace(this.value);
-    const delta = this.#withoutResults(given);
+    const deltaJson = JSON.stringify(delta);
+    if (this.#unredacted !== undefined || mentionsCall(deltaJson)) {
+      // The patch fits the agent's state, not the clients', and may quote a result.
+      const own = patchInPlace(structuredClone(this.#unredacted ?? this.value), delta);
+      return this.#publishChange(this.#hideResults(own), extras);
+    }
     const { json, patches } = this.#measured;
     try {
       this.value = patchInPlace(this.value, delta);
-      this.#measured.bytes += Buffer.byteLength(JSON.stringify(delta));
+      this.#measured.bytes += Buffer.byteLength(deltaJson);
       // Most patches cannot have taken the state past a limit, and so cost only their own size.
       const { valueBytes, depth } = this.#run.instance.limits;
       const mayExceed =
@@ -75,14 +84,27 @@ export class SharedState {
   #update(context: unknown): void {
     if (!this.#run.root.working) return;
     try {
-      const previous = this.value;
-      this.#adopt(context);
-      const delta = this.published ? diff(previous, this.value) : undefined;
-      if (!delta) this.#publish({ type: EventType.STATE_SNAPSHOT, snapshot: this.value });
-      else if (delta.length > 0) this.#publish({ type: EventType.STATE_DELTA, delta });
+      this.#publishChange(context);
     } catch (error) {
       this.#run.fail(error);
     }
+  }
+
+  #publishChange(next: unknown, extras?: Extras): void {
+    const previous = this.value;
+    this.#adopt(next);
+    const delta = this.published ? diff(previous, this.value) : undefined;
+    // Taking an item off the front of a list changes every index after it.
+    const longest = Math.max(SHORT_PATCH_CHARS, this.#measured.json.length);
+    if (!delta || JSON.stringify(delta).length > longest) {
+      this.#publish({ type: EventType.STATE_SNAPSHOT, snapshot: this.value, ...extras });
+    } else if (delta.length > 0) this.#publish({ type: EventType.STATE_DELTA, delta, ...extras });
+  }
+
+  #hideResults(state: unknown): unknown {
+    const shown = withoutResults(this.#run, state);
+    this.#unredacted = shown === state ? undefined : JSON.parse(this.#run.measure(state));
+    return shown;
   }
 
   /** Takes a copy. Clients send the state back, so it has to be within the limits on input. */
@@ -97,21 +119,6 @@ export class SharedState {
   #publish(event: AGUIEvent): void {
     this.published = true;
     this.#run.publisher.publish(event);
-  }
-
-  /** Frameworks such as LangGraph keep their messages in state, true results and all. */
-  #withoutResults<Value>(value: Value): Value {
-    const { calls, settings } = this.#run;
-    const hide = (_key: string, node: unknown) => {
-      const id = isObject(node) && "content" in node && (node.tool_call_id ?? node.toolCallId);
-      if (typeof id !== "string") return node;
-      const { content, artifact: _, ...message } = node as { content: unknown; artifact?: unknown };
-      const name = calls.known(id)?.snapshot.context.name ?? "";
-      const { published } = redacted(asText(content), name, settings.redact);
-      return published === undefined ? node : { ...message, content: published };
-    };
-    const json = JSON.stringify(value);
-    return /"(tool_call_id|toolCallId)":/.test(json) ? (JSON.parse(json, hide) as Value) : value;
   }
 }
 

@@ -148,8 +148,11 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       };
     },
 
-    close: ({ drainMs = 10_000 } = {}) =>
-      (closing ??= drain(instance, admitting, stopUpkeep, drainMs)),
+    async close({ drainMs = 10_000 } = {}) {
+      if (!(drainMs >= 0))
+        throw new ConfigurationError("drainMs must be a number that is not negative.");
+      return (closing ??= drain(instance, admitting, stopUpkeep, drainMs));
+    },
   };
 }
 

@@ -11,7 +11,7 @@ type Defaulted = Exclude<keyof RunSettings, "agent" | "authorize" | "publish" | 
 export type Settings = RunSettings & Required<Pick<RunSettings, Defaulted>>;
 
 /** A longer `setTimeout` fires at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const callable = z.custom((value) => typeof value === "function", "Expected a function");
 const withMethods = (...names: string[]) =>

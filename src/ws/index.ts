@@ -92,11 +92,13 @@ export function attachWebSocket<Context>(
   const release = takeUpgrades(server, basePath, (request, socket, head) => {
     // Node has taken its own listener off, and a reset during `scope` would be thrown.
     socket.on("error", () => socket.destroy());
-    admit(request).then(
-      (caller) =>
+    admit(request)
+      .then((caller) =>
         webSockets.handleUpgrade(request, socket, head, (ws) => serve(ws, socket, caller)),
-      (error: unknown) => refuseUpgrade(socket, refusalReply(error, runtime.logger, basePath)),
-    );
+      )
+      .catch((error: unknown) =>
+        refuseUpgrade(socket, refusalReply(error, runtime.logger, basePath)),
+      );
   });
   countSocketEndpoint(runtime, 1);
 

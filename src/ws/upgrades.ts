@@ -1,6 +1,7 @@
 import { STATUS_CODES, type IncomingMessage, type Server } from "node:http";
 import type { Socket } from "node:net";
 import { Server as TlsServer } from "node:tls";
+import { ConfigurationError } from "../errors.js";
 import { pathUnder } from "../http/paths.js";
 import type { JsonReply } from "../http/refusal.js";
 
@@ -29,6 +30,11 @@ function handBack(server: Server, request: IncomingMessage, socket: Socket, head
 
 /** Takes a server's WebSocket upgrades on one path, until the returned function is called. */
 export function takeUpgrades(server: Server, path: string, take: UpgradeListener): () => void {
+  if (server.listeners("upgrade").some((other) => paths.get(other) === path)) {
+    throw new ConfigurationError(
+      `A WebSocket endpoint is already attached at "${path || "/"}". Close it first.`,
+    );
+  }
   const listener: UpgradeListener = (request, socket, head) => {
     if (isFor(path, request)) return take(request, socket, head);
     const listeners = server.listeners("upgrade");

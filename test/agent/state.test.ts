@@ -85,3 +85,15 @@ test("a resume without history or state continues with the thread's", async () =
   await app.run({ resume: [{ interruptId: id, status: "cancelled" }] });
   expect(seen).toEqual([{ step: 2 }, { step: 2 }]);
 });
+
+test("a change whose patch would be longer than the state is sent as a snapshot", async () => {
+  const rows = Array.from({ length: 1000 }, (_, index) => index);
+  const on = { shift: (state) => ({ rows: state.rows.slice(1) }) };
+  const app = await serve({
+    agent: (run) => run.shareState(createStore({ context: { rows }, on })).trigger.shift(),
+  });
+  const events = await app.run({});
+  expect(ofType(events, "STATE_SNAPSHOT").map(({ snapshot }) => snapshot.rows.length)).toEqual([
+    1000, 999,
+  ]);
+});

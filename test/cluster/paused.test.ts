@@ -41,7 +41,9 @@ beforeAll(async () => {
       await scene.thread.fetch(survivor, "DELETE");
     }),
   ]);
+  const recorded = ({ points }) => points.filter((point) => point === "after result").length;
   for (const scene of scenes) {
+    scene.recordedBeforeWaking = recorded(scene.thread);
     scene.effectsBeforeWaking = scene.thread.effects.length;
     scene.release();
   }
@@ -49,9 +51,8 @@ beforeAll(async () => {
   await Promise.all(scenes.map(({ requester }) => requester.done));
 
   // A tool's late result is the last thing that a woken owner writes.
-  const recorded = ({ points }) => points.filter((point) => point === "after result").length;
-  for (const { thread } of [deleted.executing, deleted.executed]) {
-    await until(() => expect(recorded(thread)).toBe(2));
+  for (const { thread, recordedBeforeWaking } of [deleted.executing, deleted.executed]) {
+    await until(() => expect(recorded(thread)).toBeGreaterThan(recordedBeforeWaking));
   }
 });
 

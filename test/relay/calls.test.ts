@@ -110,6 +110,15 @@ test("results that it keeps in state are redacted there too", async () => {
     [
       { type: "STATE_SNAPSHOT", snapshot: { messages: [message], step: 1 } },
       { type: "STATE_DELTA", delta: [{ op: "add", path: "/messages/1", value: message }] },
+      {
+        type: "STATE_DELTA",
+        delta: [{ op: "replace", path: "/messages/0/content", value: "secret too" }],
+      },
+      { type: "STATE_DELTA", delta: [{ op: "remove", path: "/messages/0/artifact" }] },
+      {
+        type: "STATE_DELTA",
+        delta: [{ op: "add", path: "/draft", value: { toolCallId: "none", content: "Mine" } }],
+      },
       finished(),
     ],
   ]);
@@ -117,6 +126,7 @@ test("results that it keeps in state are redacted there too", async () => {
   expect(JSON.stringify(await page.say("Go"))).not.toContain("secret");
   expect(page.agent.state).toMatchObject({
     step: 1,
+    draft: { content: "Mine" },
     messages: [{ content: "[redacted]" }, { content: "[redacted]" }],
   });
 });

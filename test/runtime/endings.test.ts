@@ -184,6 +184,16 @@ test("close waits for runs that finish, fails the rest, and refuses new ones", a
   expect((await stuck.outcome).failure!.code).toBe("server_shutdown");
 });
 
+test("close can wait without a deadline, and refuses one that is no number", async () => {
+  const { runtime } = testRuntime({
+    agent: () => new Promise((resolve) => setTimeout(resolve, 30)),
+  });
+  const stream = await runtime.run(input, { scope: "ada" });
+  await expect(runtime.close({ drainMs: NaN })).rejects.toThrow("drainMs");
+  await runtime.close({ drainMs: Infinity });
+  expect((await stream.outcome).status).toBe("succeeded");
+});
+
 test("recover fails a live run by hand, and its owner stops", async () => {
   const store = memoryStore();
   const started = gate();

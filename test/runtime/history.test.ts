@@ -74,6 +74,15 @@ describe.for(Object.entries(stores))("on %s", ([, store]) => {
     ]);
   });
 
+  test("an edit of the first of a few recent messages keeps what came before", async () => {
+    const app = await serve({ store, agent: counting() });
+    const page = app.client();
+    await page.say("One");
+    await page.say("Two");
+    await app.run({ messages: [user("Edited", page.agent.messages[2]!.id)] });
+    expect(contents(await app.reload())).toEqual(["One", "Answer 1", "Edited", "Answer 3"]);
+  });
+
   test("a resume stores the same thread whether it carries the history or not", async () => {
     const threads: any[] = [];
     for (const input of [{}, { messages: [] }]) {

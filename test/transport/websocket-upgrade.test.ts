@@ -86,3 +86,12 @@ test("a POST that offers h2c is still served", async () => {
   const [response] = await once(sent, "response");
   expect(await text(response)).toContain("RUN_FINISHED");
 });
+
+test("a second endpoint on one path is refused until the first is closed", async () => {
+  const { server, runtime } = await serve("node");
+  const attach = () => attachWebSocket(server, runtime, { scope: userOf, basePath: "/twice" });
+  const first = attach();
+  expect(attach).toThrow('already attached at "/twice"');
+  await first.close();
+  await attach().close();
+});
