@@ -1,8 +1,9 @@
 import type { Message, ToolMessage } from "@ag-ui/core";
 import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import type { AgentRun } from "../agent/agent.js";
+import { resultStatusOf } from "../delivery/lifecycle-events.js";
 import { ActorsError, RunError } from "../errors.js";
-import { isObject } from "../input/member.js";
+import { callsOf } from "../history/transcript.js";
 import { merged } from "../merged.js";
 import { Attachments } from "./attachments.js";
 import { DEFAULT_MAX_RETRIES, settingsOf, type ChatConfig } from "./config.js";
@@ -95,7 +96,7 @@ export class Conversation<Context> {
     if (frontend.size === 0 || !history.some(isUnavailable)) return history;
     const frontendCalls = new Set(
       history
-        .flatMap((message) => (message.role === "assistant" && message.toolCalls) || [])
+        .flatMap(callsOf)
         .filter((call) => frontend.has(call.function.name))
         .map(({ id }) => id),
     );
@@ -109,10 +110,8 @@ export class Conversation<Context> {
   }
 }
 
-function isUnavailable(message: Message): message is ToolMessage {
-  const mark: unknown = message.metadata?.["ag-ui-actors"];
-  return message.role === "tool" && isObject(mark) && mark.status === "unavailable";
-}
+const isUnavailable = (message: Message): message is ToolMessage =>
+  resultStatusOf(message) === "unavailable";
 
 /** These results bypass the runtime's filter on a client's URLs and file handles. */
 function withoutLinks({ id, role, toolCallId, error, content }: ToolMessage): ToolMessage {

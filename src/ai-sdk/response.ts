@@ -9,7 +9,7 @@ import type {
 } from "@ai-sdk/provider";
 import type { AgentRun, CallWriter } from "../agent/agent.js";
 import { RunError } from "../errors.js";
-import { canonicalJson } from "../input/canonical.js";
+import { isSameJson } from "../input/canonical.js";
 import { vendorOf, type ChatModel } from "./config.js";
 import {
   isWorthKeeping,
@@ -203,12 +203,4 @@ function write(call: Call, delta: string) {
   if (!delta) return;
   call.arguments += delta;
   call.writer.write(delta);
-}
-
-function isSameJson(a: string, b: string) {
-  try {
-    return canonicalJson(JSON.parse(a)) === canonicalJson(JSON.parse(b));
-  } catch {
-    return false;
-  }
 }

@@ -2,6 +2,7 @@ import {
   EventType,
   PROTOCOL_VERSION,
   type Interrupt,
+  type Message,
   type RunErrorEvent,
   type RunFinishedEvent,
   type RunFinishedOutcome,
@@ -15,6 +16,12 @@ type Ids = Pick<RunRecord, "threadId" | "runId" | "parentRunId">;
 
 /** Event metadata under this library's own key. */
 export const ourMetadata = (fields: Record<string, unknown>) => ({ "ag-ui-actors": fields });
+
+/** The status that this library gave a tool message, if it is one. */
+export function resultStatusOf({ role, metadata }: Message): unknown {
+  const ours = metadata?.["ag-ui-actors"] as { status?: unknown } | null | undefined;
+  return role === "tool" ? ours?.status : undefined;
+}
 
 export const startedEvent = ({ threadId, runId, parentRunId }: Ids): RunStartedEvent => ({
   type: EventType.RUN_STARTED,

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 
 const NOT_ASCII = /[\u0080-\uffff]/;
 
@@ -37,3 +38,12 @@ export const canonicalJson = (value: unknown): string => write(value) ?? "null";
 
 /** In lower-case hex. */
 export const sha256 = (text: string): string => hash("sha256", text);
+
+/** Whether two texts are JSON for the same value, however each is spaced and ordered. */
+export function isSameJson(one: string, other: string): boolean {
+  try {
+    return isDeepStrictEqual(JSON.parse(one), JSON.parse(other));
+  } catch {
+    return false;
+  }
+}

@@ -8,6 +8,7 @@ import type {
   InspectionEvent,
   SnapshotFrom,
 } from "xstate";
+import { merged } from "../merged.js";
 import { actorOf, persist } from "./actors.js";
 
 interface Stored {
@@ -49,7 +50,7 @@ export class Chart<Machine extends AnyStateMachine> {
 
   /** The move into the initial state, or else to a stored one. */
   enter(input: object, snapshot?: Stored): Move<Machine> {
-    const context = Object.assign({}, input, this.#blankIds);
+    const context = merged(input, this.#blankIds);
     const key = JSON.stringify(snapshot ? [snapshot.value, context] : context);
     const options = { input: context, snapshot: snapshot && { ...snapshot, context } };
     return this.#entries.get(key) ?? this.#compute(this.#entries, key, options);
@@ -148,7 +149,7 @@ export class Running<Machine extends AnyStateMachine> {
   /** The snapshot to store: as it is, or as it will be after an event. */
   stored<Form>(after?: EventFromLogic<Machine>): Form {
     const { stored } = after ? this.#chart.move(this.#state, after).to : this.#state;
-    const context = Object.assign({}, stored.context, this.#setup.input);
-    return Object.assign({}, stored, { context }) as Form;
+    const context = merged(stored.context, this.#setup.input);
+    return merged(stored, { context }) as Form;
   }
 }

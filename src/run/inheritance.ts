@@ -6,7 +6,7 @@ import { sha256 } from "../input/canonical.js";
 import { actorOf } from "./actors.js";
 import type { RunCall } from "./calls.js";
 import type { Admitted, LiveRun } from "./live-run.js";
-import { resultTexts, sameJson } from "./results.js";
+import { resultTexts, sameArguments } from "./results.js";
 
 /** What a run takes over from earlier ones: unsettled calls, and the decisions about them. */
 export class Inheritance {
@@ -119,7 +119,7 @@ export class Inheritance {
     const restating = resumption.open.length > 0;
     const lacked = !this.#inInput.calls.has(call.id);
     // A stream that was cut leaves the client with part of the arguments, which nobody may approve.
-    const differs = !sameJson(this.#inInput.calls.get(call.id), call.arguments);
+    const differs = !sameArguments(this.#inInput.calls.get(call.id), call.arguments);
     const { value } = call.state;
 
     // An input with none of the history says nothing of what its client holds. One with a part does.

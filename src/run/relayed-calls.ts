@@ -4,7 +4,7 @@ import { callsOf } from "../history/transcript.js";
 import type { RunCall } from "./calls.js";
 import { illegal } from "./checks.js";
 import type { Lane } from "./lane.js";
-import { asText, redacted, relayMemo, sameJson, type RelayMemo } from "./results.js";
+import { asText, redacted, relayMemo, sameArguments, type RelayMemo } from "./results.js";
 import type { Extras } from "./text.js";
 
 type Started = Pick<
@@ -79,7 +79,7 @@ export class RelayedCalls {
         return;
       }
       this.#replays.delete(event.toolCallId);
-      if (sameJson(replay.args, replay.earlier.arguments)) return;
+      if (sameArguments(replay.args, replay.earlier.arguments)) return;
       replay.start();
       this.#calls.get(event.toolCallId)!.write(replay.args);
     }

@@ -1,10 +1,9 @@
-import { createHash } from "node:crypto";
-import { isDeepStrictEqual } from "node:util";
 import { EventType, type ContentPart, type ToolCallResultEvent } from "@ag-ui/core";
 import { ContentPartSchema } from "@ag-ui/core/schemas";
 import { callStage, FORMAT, type CallRecord, type RunRecord } from "../../schema/documents.js";
 import { applyPolicy, type RedactionPolicy } from "../agent/redaction.js";
 import { ourMetadata } from "../delivery/lifecycle-events.js";
+import { isSameJson, sha256 } from "../input/canonical.js";
 import { merged } from "../merged.js";
 import type { ThreadRef } from "../store/store.js";
 
@@ -62,9 +61,7 @@ export function callRecord(
 }
 
 export const idempotencyKey = ({ epoch }: ThreadRef, toolCallId: string): string =>
-  createHash("sha256")
-    .update(JSON.stringify([epoch, toolCallId]))
-    .digest("hex");
+  sha256(JSON.stringify([epoch, toolCallId]));
 
 /** Starts the ids that a run makes. Clients send them back, so they must stay within the limit. */
 export const idPrefix = ({ runId, key }: Pick<RunRecord, "runId" | "key">): string =>
@@ -100,11 +97,5 @@ export const relayMemo = (call: { memo?: unknown; executor: string }) =>
   call.executor === "relay" ? (call.memo as RelayMemo | undefined) : undefined;
 
 /** Whether two texts are the same arguments. Some clients and agents write them out afresh. */
-export function sameJson(one: string | undefined, other: string): boolean {
-  if (one === undefined || one === other) return one === other;
-  try {
-    return isDeepStrictEqual(JSON.parse(one || "{}"), JSON.parse(other || "{}"));
-  } catch {
-    return false;
-  }
-}
+export const sameArguments = (one: string | undefined, other: string): boolean =>
+  one !== undefined && (one === other || isSameJson(one || "{}", other || "{}"));

@@ -2,7 +2,12 @@ import { EventType, type AGUIEvent, type Interrupt, type Message } from "@ag-ui/
 import type { Content, RunRecord } from "../../schema/documents.js";
 import { Batch } from "../delivery/batch.js";
 import { follow } from "../delivery/follow.js";
-import { finishedEvent, startedEvent, terminalEvent } from "../delivery/lifecycle-events.js";
+import {
+  finishedEvent,
+  resultStatusOf,
+  startedEvent,
+  terminalEvent,
+} from "../delivery/lifecycle-events.js";
 import { Reader } from "../delivery/reader.js";
 import type { EventStream } from "../delivery/stream.js";
 import { readAncestry } from "../history/ancestry.js";
@@ -63,10 +68,7 @@ function outcomeOf(head: RunRecord | undefined, interrupts: Interrupt[]) {
 
 /** A result that came after its run had reported the call as unknown. */
 async function showLateResults({ store }: Instance, head: RunRecord, messages: Message[]) {
-  const unknown = messages.filter((message) => {
-    const ours = message.metadata?.["ag-ui-actors"] as { status?: string } | undefined;
-    return message.role === "tool" && ours?.status === "unknown";
-  });
+  const unknown = messages.filter((message) => resultStatusOf(message) === "unknown");
   const byCall = new Map(unknown.map((m) => [m.role === "tool" ? m.toolCallId : "", m]));
   if (byCall.size === 0) return;
   for (const { toolCallId, snapshot, result } of await store.findCalls(head, [...byCall.keys()])) {
