@@ -1,8 +1,8 @@
-import type { ContentPart, Interrupt, Message, TokenUsage } from "@ag-ui/core";
+import type { ContentPart, Interrupt, JsonPatch, Message, TokenUsage } from "@ag-ui/core";
 import { z } from "zod";
 
 /** Raised whenever a stored shape, or the name of a machine state, changes. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 const format = z.literal(FORMAT);
 const count = z.int().nonnegative();
@@ -95,6 +95,42 @@ const thread = {
   epoch: z.string(),
 };
 
+/** Says which turns' texts have to be read to get a thread as it stood at one moment. */
+const threadVersion = z.object({
+  messages: z.object({
+    /** The last turn that stored the whole list. Later turns stored changes to it. */
+    from: count,
+    length: count,
+    /** Characters stored since then, and how many of those no longer show in the list. */
+    chars: count,
+    deadChars: count,
+  }),
+  /** Absent while the state has never been anything but `{}`. */
+  state: z
+    .object({
+      /** The last turn that stored the whole state, and the last that stored a patch to it. */
+      from: count,
+      to: count,
+      patchChars: count,
+      /** A client has seen this state if it holds this many of the thread's messages. */
+      messages: count,
+      /** If it changed with no new message: the digest of the state that those messages came with. */
+      supersedes: z.string().optional(),
+      /** Whether an agent has ever changed it. */
+      byAgent: z.boolean(),
+    })
+    .optional(),
+});
+
+/** What a reader lacks of the thread that a run starts from. */
+const lag = z.object({
+  /** Set if it lacks messages: how many, from the first, it can keep where they are. */
+  keeps: count.optional(),
+  state: z.literal(true).optional(),
+  /** For a follower that lacks only these: how many messages the input put at the end. */
+  added: count.optional(),
+});
+
 /** One run. It changes only under its revision, and never once it has ended. */
 export const runRecordSchema = z.object({
   ...thread,
@@ -126,12 +162,18 @@ export const runRecordSchema = z.object({
   calls: z.array(toolSnapshot),
   /** Whether this or an earlier run may have stored a call. */
   usedTools: z.boolean(),
+  /** The start of the thread's first user message. Absent in a run of format 1. */
+  title: z.string().optional(),
   history: z.object({
-    /** The turn whose history this run extends, up to a message or else whole. */
+    /** The thread with this run's input. Absent in a run of format 1. */
+    start: threadVersion.optional(),
+    /** The thread with its output too. */
+    end: threadVersion.optional(),
+    /** The lag of the client that sent the input, and of one that saw the previous run end. */
+    requester: lag.optional(),
+    follower: lag.optional(),
+    /** In a run of format 1: the turn that it extends, up to a message or else whole. */
     follows: z.object({ turn: count, messageId: z.string().optional() }).optional(),
-    /** The last message and a digest of the user's: enough to see that an input extends this run. */
-    lastMessageId: z.string().optional(),
-    userDigest: z.string(),
   }),
   /** What the terminal event carries besides the ending and the interrupts. */
   outcome: z
@@ -144,15 +186,24 @@ export const runRecordSchema = z.object({
     .optional(),
 });
 
-/** The messages that a run's input, or its output, added to the thread, and the state after. */
-export const contentSchema = z.object({
-  messages: z.array(protocolValue<Message>("Message")),
-  state: z.unknown().optional(),
-  /** What a message snapshot did to earlier turns' messages. */
-  edits: z
-    .object({ removed: z.array(z.string()), replaced: z.array(protocolValue<Message>("Message")) })
-    .optional(),
+const message = protocolValue<Message>("Message");
+
+/** What a run's input, or its output, did to the thread's list of messages. */
+export const messagesChangeSchema = z.object({
+  /** The list is cut to this length, and `messages` are added to it. */
+  keep: count,
+  messages: z.array(message),
+  /** Changed messages among those that are kept, by position. */
+  replaced: z.array(z.tuple([count, message])).optional(),
+  /** Marks of the messages that left the list. With `keep: 0`, of all that ever did. */
+  retired: z.array(z.string()).optional(),
 });
+
+/** What a run's input, or its output, did to the thread's state. */
+export const stateChangeSchema = z.union([
+  z.object({ patch: protocolValue<JsonPatch>("JsonPatch") }),
+  z.object({ value: z.unknown() }),
+]);
 
 const resultContent = protocolValue<string | ContentPart[]>("tool result content");
 
@@ -191,7 +242,7 @@ export const journalEntrySchema = z.object({
   runKey: z.string(),
   first: count,
   last: count,
-  /** One event's JSON on each line. */
+  /** One event on each line: its JSON, or `~` and a short form that refers to the run's thread. */
   events: z.string(),
 });
 
@@ -199,6 +250,9 @@ export type RunStatus = z.infer<typeof runStatusSchema>;
 export type RunRecord = z.infer<typeof runRecordSchema>;
 export type StoredInterrupt = z.infer<typeof storedInterrupt>;
 export type ToolSnapshot = z.infer<typeof toolSnapshot>;
-export type Content = z.infer<typeof contentSchema>;
+export type ThreadVersion = z.infer<typeof threadVersion>;
+export type Lag = z.infer<typeof lag>;
+export type MessagesChange = z.infer<typeof messagesChangeSchema>;
+export type StateChange = z.infer<typeof stateChangeSchema>;
 export type CallRecord = z.infer<typeof callRecordSchema>;
 export type JournalEntry = z.infer<typeof journalEntrySchema>;

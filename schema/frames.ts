@@ -7,8 +7,19 @@ const sequence = z.int().nonnegative();
 
 /** What a client sends over a WebSocket, other than a bare `RunAgentInput`. */
 export const clientFrameSchema = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("attach"), threadId: id, runId: id, after: sequence.optional() }),
-  z.object({ type: z.literal("connect"), threadId: id }),
+  z.object({
+    type: z.literal("attach"),
+    threadId: id,
+    runId: id,
+    after: sequence.optional(),
+    catchUp: z.boolean().optional(),
+  }),
+  z.object({
+    type: z.literal("connect"),
+    threadId: id,
+    follow: z.boolean().optional(),
+    since: id.optional(),
+  }),
   /** Without ids, it means the run or thread that the socket is streaming. */
   z.object({ type: z.literal("cancel"), threadId: id.optional(), runId: id.optional() }),
 ]);

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { callRecordSchema, FORMAT, runStatusSchema } from "./documents.js";
+import { callRecordSchema, runStatusSchema } from "./documents.js";
+import { READABLE_FORMATS } from "./upgrade.js";
 
 const count = z.int().nonnegative();
 const id = z.string().describe("An id, escaped as inside a JSON string");
 
-const thread = { format: z.literal(FORMAT), scope: id, threadId: id, epoch: id };
+const thread = { format: z.literal(READABLE_FORMATS), scope: id, threadId: id, epoch: id };
 
 /** Text, or where in the chunks collection it is. */
 const text = z.union([
@@ -31,7 +32,12 @@ export const runDocumentSchema = z.strictObject({
   erasing: z.literal(true).optional(),
   cancelReason: id.optional(),
   input: text,
+  inputState: text.optional(),
   output: text.optional(),
+  outputState: text.optional(),
+  /** On a thread's first run: what `updateThread` was given, as JSON text. */
+  title: z.string().optional(),
+  metadata: z.string().optional(),
 
   revision: count,
   writeId: id,

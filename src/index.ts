@@ -19,9 +19,14 @@ export { createRuntime } from "./runtime/create-runtime.js";
 export type { Logger } from "./runtime/logger.js";
 export { memoryStore } from "./store/memory.js";
 export type {
+  InputTexts,
+  OutputTexts,
   RunFilter,
+  RunMark,
   RunRef,
+  RunTexts,
   Store,
+  ThreadDetails,
   ThreadId,
   ThreadQuery,
   ThreadRef,

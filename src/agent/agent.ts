@@ -68,7 +68,8 @@ export interface SubagentOptions {
 /** What an agent is given. Its methods need no `this`, and do nothing once the run is ending. */
 export interface AgentRun<Context = unknown> {
   /**
-   * The input, made fit for a model. Each past call is followed by its true result. The client's
+   * The input, made fit for a model. `messages` is the stored thread with what this request adds,
+   * and each past call is followed by its true result. The client's
    * instructions and URLs are left out unless `allowFromClient` lets them in. `resume` holds the
    * answers that no earlier run was given.
    */
@@ -103,9 +104,13 @@ export interface AgentRun<Context = unknown> {
   /**
    * The messages with each call followed by exactly one result: the recorded one, else the one
    * given, else "unavailable". A failed call's message has `error` set. Only a call that still
-   * waits for `runTools` has none.
+   * waits for `runTools` has none. In a conversation that moved in from elsewhere no call is on
+   * record, and the client is believed only about the tools named in `clientTools`.
    */
-  readonly withResults: (messages: readonly Message[]) => Promise<Message[]>;
+  readonly withResults: (
+    messages: readonly Message[],
+    clientTools?: ReadonlySet<string>,
+  ) => Promise<Message[]>;
   /** What was remembered with a call that `input` or `withResults` has shown. */
   readonly recall: (toolCallId: string) => unknown;
 

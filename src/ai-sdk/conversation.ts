@@ -1,9 +1,7 @@
-import type { Message, ToolMessage } from "@ag-ui/core";
+import type { Message } from "@ag-ui/core";
 import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import type { AgentRun } from "../agent/agent.js";
-import { resultStatusOf } from "../delivery/lifecycle-events.js";
 import { ActorsError, RunError } from "../errors.js";
-import { callsOf } from "../history/transcript.js";
 import { merged } from "../merged.js";
 import { Attachments } from "./attachments.js";
 import { DEFAULT_MAX_RETRIES, settingsOf, type ChatConfig } from "./config.js";
@@ -47,7 +45,7 @@ export class Conversation<Context> {
   async respond(messages: readonly Message[]): Promise<ModelResponse<Context> | undefined> {
     const run = this.#run;
     const { model, maxRetries = DEFAULT_MAX_RETRIES } = this.#config;
-    const history = this.#withClientResults(await run.withResults(messages));
+    const history = await run.withResults(messages, this.#toolbox.frontend);
     let retries = 0;
     while (!run.signal.aborted) {
       const options = this.#callOptions(history);
@@ -89,37 +87,6 @@ export class Conversation<Context> {
       abortSignal: this.#run.signal,
     });
   }
-
-  /** In a history from elsewhere no call is on record, yet a frontend tool's result is the client's. */
-  #withClientResults(history: Message[]): Message[] {
-    const { frontend } = this.#toolbox;
-    if (frontend.size === 0 || !history.some(isUnavailable)) return history;
-    const frontendCalls = new Set(
-      history
-        .flatMap(callsOf)
-        .filter((call) => frontend.has(call.function.name))
-        .map(({ id }) => id),
-    );
-    const given = new Map<string, ToolMessage>();
-    for (const message of this.#run.clientInput.messages) {
-      if (message.role === "tool" && frontendCalls.has(message.toolCallId)) {
-        given.set(message.toolCallId, withoutLinks(message));
-      }
-    }
-    return history.map((one) => (isUnavailable(one) && given.get(one.toolCallId)) || one);
-  }
-}
-
-const isUnavailable = (message: Message): message is ToolMessage =>
-  resultStatusOf(message) === "unavailable";
-
-/** These results bypass the runtime's filter on a client's URLs and file handles. */
-function withoutLinks({ id, role, toolCallId, error, content }: ToolMessage): ToolMessage {
-  const kept =
-    typeof content === "string"
-      ? content
-      : content.filter((part) => part.type === "text" || part.source.type === "data");
-  return { id, role, toolCallId, error, content: kept };
 }
 
 function checkEnding({ finishReason }: Pick<ModelResponse<unknown>, "finishReason">) {

@@ -1,4 +1,5 @@
-import type { AGUIEvent } from "@ag-ui/core";
+import { EventType, type AGUIEvent } from "@ag-ui/core";
+import { oursIn } from "../protocol/metadata.js";
 import { isTerminal, type Link } from "./link.js";
 import { refusalIn, type RunTarget, type StreamRequest } from "./transport.js";
 
@@ -29,11 +30,8 @@ export class Follower {
     while (!this.#run) {
       if (request.type === "run") signal.throwIfAborted();
       try {
-        await this.#link.read(request, (event, sequence) => {
-          this.#find(run);
-          // The replay of an ended run has no content. Attaching gives that, and the same ending.
-          if (sequence > 0 || this.#cursor > 0) this.#show(event, sequence);
-        });
+        // The replay of an ended run has no numbers and no content. Attaching gives that, and the same ending.
+        await this.#read(request, () => this.#find(run));
         if (!this.#run) throw cutShort();
       } catch (error) {
         const code = refusalIn(error)?.code;
@@ -41,8 +39,8 @@ export class Follower {
         else if (code === "not_found" && request.type === "attach") request = { type: "run" };
         else if (!this.#ended) {
           await this.#link.recover(error);
-          // The request may have landed. Asking is cheaper than uploading the history again.
-          request = { type: "attach", ...run, after: 0 };
+          // The request may have landed. Asking is cheaper than uploading it again.
+          request = { type: "attach", ...run, after: 0, catchUp: true };
         }
       }
     }
@@ -52,19 +50,12 @@ export class Follower {
   /** Shows a thread's history and follows any live run. False if there is no such thread. */
   async connect(threadId: string): Promise<boolean> {
     while (!this.#run) {
-      // History has no cursor, so none of it is shown until all of it is here.
-      const history: AGUIEvent[] = [];
-      const showHistory = () => history.splice(0).forEach((event) => this.#audience.event(event));
       try {
-        await this.#link.read({ type: "connect", threadId }, (event, sequence) => {
-          if (sequence === 0 && !this.#run) return void history.push(event);
-          showHistory();
-          if ("runId" in event) this.#find({ threadId, runId: event.runId });
-          this.#show(event, sequence);
-        });
+        const history = await this.#read({ type: "connect", threadId });
         if (this.#run || this.#ended) break;
-        if (!history.slice(-1).some(isTerminal)) throw cutShort();
-        showHistory();
+        if (!history.slice(-1).some((event) => isTerminal(event) && !oursIn(event).continues))
+          throw cutShort();
+        for (const event of history) this.#audience.event(event);
         break;
       } catch (error) {
         if (this.#ended) break;
@@ -80,13 +71,44 @@ export class Follower {
   async #finish(run: RunTarget): Promise<void> {
     while (!this.#ended) {
       try {
-        const request = { type: "attach", ...run, after: this.#cursor } as const;
-        await this.#link.read(request, (event, sequence) => this.#show(event, sequence));
+        const after = this.#cursor;
+        const unshown = await this.#read({
+          type: "attach",
+          ...run,
+          after,
+          catchUp: after === 0 || undefined,
+        });
+        for (const event of unshown.slice(-1))
+          if (event.type === EventType.RUN_ERROR) this.#show(event, 0);
         if (!this.#ended) throw cutShort();
       } catch (error) {
         if (!this.#ended) await this.#link.recover(error);
       }
     }
+  }
+
+  /**
+   * Makes one attempt. History and catching up have no cursor, so nothing is shown until the run's
+   * first event and all that goes with it are here. Returns what was never shown.
+   */
+  async #read(request: StreamRequest, onAnyEvent?: () => void): Promise<AGUIEvent[]> {
+    const held: AGUIEvent[] = [];
+    let first: AGUIEvent | undefined;
+    let owed = 0;
+    await this.#link.read(request, (event, sequence) => {
+      onAnyEvent?.();
+      if (this.#cursor > 0) return this.#show(event, sequence);
+      held.push(event);
+      if (first) owed--;
+      else if (sequence > 0) [first, owed] = [event, Number(oursIn(event).catchUp ?? 0)];
+      if (!first || owed > 0) return;
+      if (first.type === EventType.RUN_STARTED)
+        this.#find({ threadId: first.threadId, runId: first.runId });
+      this.#cursor = 1;
+      this.#ended = isTerminal(first);
+      for (const each of held.splice(0)) this.#audience.event(each);
+    });
+    return held;
   }
 
   #find(run: RunTarget): void {

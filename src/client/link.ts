@@ -1,6 +1,6 @@
 import type { AGUIEvent } from "@ag-ui/core";
 import { backOff, isTransient, type RetryOptions } from "./retry.js";
-import type { ConnectionStore } from "./status.js";
+import type { ConnectionStore, OpenStatus } from "./status.js";
 import { refusalIn, type RunTarget, type StreamRequest, type Transport } from "./transport.js";
 
 export const isTerminal = ({ type }: { type: string }) =>
@@ -17,14 +17,21 @@ export class Link {
   readonly #transport: Transport;
   readonly #options: RetryOptions;
   readonly #status: ConnectionStore;
+  readonly #openStatus: OpenStatus;
   readonly #closed = new AbortController();
   #attempt: AbortController | undefined;
   #retries = 0;
 
-  constructor(transport: Transport, options: RetryOptions, status: ConnectionStore) {
+  constructor(
+    transport: Transport,
+    options: RetryOptions,
+    status: ConnectionStore,
+    openStatus: OpenStatus = "streaming",
+  ) {
     this.#transport = transport;
     this.#options = options;
     this.#status = status;
+    this.#openStatus = openStatus;
     status.trigger.started();
   }
 
@@ -45,7 +52,8 @@ export class Link {
       watch();
       // A connection that lasts has worked, even if its run had nothing to say.
       if (Date.now() - startedAt > this.#options.maxRetryDelayMs) this.#retries = 0;
-      if (this.#status.getSnapshot().context.status !== "streaming") this.#status.trigger.opened();
+      if (this.#status.getSnapshot().context.status !== this.#openStatus)
+        this.#status.trigger.opened({ status: this.#openStatus });
     };
     const event = (event: AGUIEvent, sequence: number) => {
       if (signal.aborted) return;

@@ -15,6 +15,14 @@ const threadPath = (threadId: string) => `/threads/${encodeURIComponent(threadId
 const runPath = ({ threadId, runId }: RunTarget) =>
   `${threadPath(threadId)}/runs/${encodeURIComponent(runId)}`;
 
+function queryOf(members: Record<string, string | number | boolean | undefined>): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(members))
+    if (value !== undefined) query.set(name, String(value));
+  const text = query.toString();
+  return text && `?${text}`;
+}
+
 /** A route's URL. The endpoint's may be relative, and keeps any query that it has. */
 function routeUrl(endpoint: string, route: string): string {
   const [, base = "", query] = /^([^?#]*?)\/*(?:\?([^#]*))?(?:#.*)?$/s.exec(endpoint)!;
@@ -46,9 +54,17 @@ function open(endpoint: Endpoint, request: StreamRequest, signal: AbortSignal): 
       return send(endpoint, "", { signal });
     case "attach":
       // Not Last-Event-ID, which a host's CORS set-up would have to allow by name.
-      return get(endpoint, `${runPath(request)}/events?after=${request.after}`, signal);
+      return get(
+        endpoint,
+        `${runPath(request)}/events${queryOf({ after: request.after, catchUp: request.catchUp })}`,
+        signal,
+      );
     case "connect":
-      return get(endpoint, `${threadPath(request.threadId)}/events`, signal);
+      return get(
+        endpoint,
+        `${threadPath(request.threadId)}/events${queryOf({ follow: request.follow, since: request.since })}`,
+        signal,
+      );
   }
 }
 

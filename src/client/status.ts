@@ -1,12 +1,14 @@
 import { createStore } from "@xstate/store";
 
 export interface ConnectionState {
-  status: "idle" | "connecting" | "streaming" | "reconnecting" | "failed";
+  status: "idle" | "connecting" | "streaming" | "following" | "reconnecting" | "failed";
   /** How many attempts in a row have failed. */
   retries: number;
   /** Why the agent is reconnecting, or has failed. */
   error?: unknown;
 }
+
+export type OpenStatus = "streaming" | "following";
 
 const settled = (status: ConnectionState["status"]): ConnectionState => ({ status, retries: 0 });
 
@@ -15,7 +17,7 @@ export const createConnectionStore = () =>
     context: settled("idle"),
     on: {
       started: () => settled("connecting"),
-      opened: () => settled("streaming"),
+      opened: (_, { status }: { status: OpenStatus }) => settled(status),
       lost: (_, { retries, error }: { retries: number; error: unknown }): ConnectionState => ({
         status: "reconnecting",
         retries,

@@ -8,11 +8,11 @@ export interface RunTarget {
 
 export type StreamRequest =
   | { type: "run" }
-  | ({ type: "attach"; after: number } & RunTarget)
-  | { type: "connect"; threadId: string };
+  | ({ type: "attach"; after: number; catchUp?: boolean } & RunTarget)
+  | { type: "connect"; threadId: string; follow?: boolean; since?: string };
 
 export interface Listener {
-  /** `sequence` is 0 for an event outside a run's journal: history, or a replayed ending. */
+  /** `sequence` is 0 for an event outside a run's journal: history, catching up, or a replayed ending. */
   event(event: AGUIEvent, sequence: number): void;
   /** The server sent something, if only a heartbeat. */
   alive(): void;

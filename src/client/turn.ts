@@ -17,6 +17,10 @@ interface TurnSetup {
   /** The link sends it as it stands at each attempt. */
   input: RunAgentInput;
   link: Link;
+  /** Is told of each event that the agent is. */
+  copy: { apply(event: AGUIEvent): void };
+  /** Is called once the server has the run that was sent. */
+  onAdmitted?: () => void;
   /** Aborting it cancels the run on the server. */
   signal: AbortSignal;
   subscriber: Subscriber<AGUIEvent>;
@@ -68,7 +72,10 @@ export class Turn {
     for (;;) {
       this.#live = run;
       try {
-        return await this.#follower(() => this.#forgetAnswered()).start(run, signal);
+        return await this.#follower(() => {
+          this.#setup.onAdmitted?.();
+          this.#forgetAnswered();
+        }).start(run, signal);
       } catch (error) {
         const refusal = refusalIn(error);
         // The run is not ours to cancel, though another's may have its id.
@@ -93,7 +100,7 @@ export class Turn {
   }
 
   #follower(onFound?: () => void): Follower {
-    const { agent, link, signal, subscriber } = this.#setup;
+    const { agent, link, signal, subscriber, copy } = this.#setup;
     return new Follower(link, {
       found: (run) => {
         this.#live = run;
@@ -106,6 +113,7 @@ export class Turn {
         if (event.type === EventType.RUN_ERROR && SPENT_CODES.includes(event.code)) {
           agent.pendingInterrupts = [];
         }
+        if (!subscriber.closed) copy.apply(event);
         subscriber.next(event);
       },
     });

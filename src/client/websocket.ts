@@ -39,7 +39,13 @@ function refused(frame: Extract<ServerFrame, { status: number }>): RefusedError 
 export function webSocketTransport(endpoint: Endpoint, WebSocket: WebSocketConstructor): Transport {
   const url = socketUrl(endpoint.url);
 
-  const converse = (text: string, next: number, signal: AbortSignal, listener?: Listener) =>
+  const converse = (
+    text: string,
+    next: number,
+    signal: AbortSignal,
+    listener?: Listener,
+    mayBeSilent = false,
+  ) =>
     new Promise<void>((resolve, reject) => {
       const headers = Object.fromEntries(new Headers(endpoint.post().headers));
       const socket = new WebSocket(url, [], { headers });
@@ -70,7 +76,7 @@ export function webSocketTransport(endpoint: Endpoint, WebSocket: WebSocketConst
         opened = true;
         socket.send(text);
         // A reader that has caught up is sent nothing until its run has more to say.
-        if (next > 1) listener?.alive();
+        if (mayBeSilent) listener?.alive();
       });
       socket.addEventListener("message", ({ data }) => {
         try {
@@ -93,9 +99,10 @@ export function webSocketTransport(endpoint: Endpoint, WebSocket: WebSocketConst
       });
     });
 
-  async function exchange(...[text, next, signal, listener]: Parameters<typeof converse>) {
+  async function exchange(...args: Parameters<typeof converse>) {
+    const [, , signal] = args;
     try {
-      await converse(text, next, signal, listener);
+      await converse(...args);
     } catch (error) {
       if (!(error instanceof HandshakeError)) throw error;
       // Browsers hide why a handshake failed. HTTP can tell a signed-out user from an outage.
@@ -112,7 +119,9 @@ export function webSocketTransport(endpoint: Endpoint, WebSocket: WebSocketConst
         return exchange(endpoint.post().body as string, 1, signal, listener);
       }
       const next = request.type === "attach" ? request.after + 1 : 0;
-      return exchange(JSON.stringify(request), next, signal, listener);
+      const mayBeSilent =
+        request.type === "attach" ? request.after > 0 : request.since !== undefined;
+      return exchange(JSON.stringify(request), next, signal, listener, mayBeSilent);
     },
     cancel: (run, signal) => exchange(JSON.stringify({ type: "cancel", ...run }), 0, signal),
   };

@@ -18,7 +18,6 @@ import { ConflictError, NotFoundError } from "../errors.js";
 import { toRefusal } from "../http/refusal.js";
 import type { Runtime } from "../runtime/api.js";
 import type { ThreadId } from "../store/store.js";
-import { replacingDecisions } from "./decisions.js";
 
 type Reply = Observable<AGUIEvent>;
 type Source = Pick<Runtime, "connect" | "logger">;
@@ -37,7 +36,7 @@ export function threadReply(runtime: Source, thread: ThreadId): Reply {
  */
 export function runReply(
   runtime: Source,
-  { threadId, runId, resume, messages }: RunAgentInput,
+  { threadId, runId, resume }: RunAgentInput,
   scope: string,
   admission: Promise<EventStream>,
 ): Reply {
@@ -47,10 +46,7 @@ export function runReply(
     const events = observe(stream).pipe(catchError((error) => failure(runtime, error)));
     if (!answers) return events;
     const receipt = { threadId, runId: `${runId}:answered` };
-    return concat(
-      [startedEvent(receipt), finishedEvent(receipt, { type: "success" })],
-      events.pipe(mergeMap(replacingDecisions(messages))),
-    );
+    return concat([startedEvent(receipt), finishedEvent(receipt, { type: "success" })], events);
   }
 
   function refused(error: unknown): Reply {

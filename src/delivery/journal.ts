@@ -16,6 +16,8 @@ export class JournalCursor {
   readonly onFailure: (error: unknown) => void;
   /** The last sequence that was handed to the store. */
   sent = 0;
+  /** What the journal keeps in place of some events that it has not been given yet, by sequence. */
+  readonly shortForms = new Map<number, string>();
   /** Settles once everything up to `sent` is durable. */
   durable: Promise<unknown> | undefined;
 
@@ -81,7 +83,8 @@ export class JournalWriter {
 function takeEntries(cursor: JournalCursor): JournalEntry[] {
   const { scope, threadId, epoch, key } = cursor.feed.run;
   cursor.sent = cursor.feed.sequence;
-  return cursor.feed.take().map(({ first, last, events }) => ({
+  const { shortForms } = cursor;
+  const entries = cursor.feed.take().map(({ first, last, events }): JournalEntry => ({
     format: FORMAT,
     scope,
     threadId,
@@ -89,18 +92,30 @@ function takeEntries(cursor: JournalCursor): JournalEntry[] {
     runKey: key,
     first,
     last,
-    events,
+    events:
+      shortForms.size === 0
+        ? events
+        : events
+            .split("\n")
+            .map((json, index) => shortForms.get(first + index) ?? json)
+            .join("\n"),
   }));
+  shortForms.clear();
+  return entries;
 }
 
-/** The next stored events after a cursor, as far as they follow it without a gap. */
-export async function readJournal(store: Store, run: RunRef, after: number): Promise<Batch[]> {
+/** The events after a cursor, as far as the entries follow it without a gap. */
+export function batchesAfter(entries: JournalEntry[], after: number): Batch[] {
   const batches: Batch[] = [];
   let cursor = after;
-  for (const { first, last, events } of await store.readJournal(run, after)) {
+  for (const { first, last, events } of entries) {
     if (first > cursor + 1) break;
+    if (last <= cursor) continue;
     batches.push(new Batch(cursor + 1, events.split("\n").slice(cursor + 1 - first)));
     cursor = last;
   }
   return batches;
 }
+
+export const readJournal = async (store: Store, run: RunRef, after: number): Promise<Batch[]> =>
+  batchesAfter(await store.readJournal(run, after), after);

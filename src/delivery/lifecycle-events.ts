@@ -2,7 +2,7 @@ import {
   EventType,
   PROTOCOL_VERSION,
   type Interrupt,
-  type Message,
+  type Metadata,
   type RunErrorEvent,
   type RunFinishedEvent,
   type RunFinishedOutcome,
@@ -11,16 +11,15 @@ import {
 import type { RunRecord } from "../../schema/documents.js";
 import { failureMessages, type FailureCode } from "../../schema/errors.js";
 import { merged } from "../merged.js";
+import { EVENT_CHARS } from "../protocol/limits.js";
+import { ourMetadata } from "../protocol/metadata.js";
 
 type Ids = Pick<RunRecord, "threadId" | "runId" | "parentRunId">;
 
-/** Event metadata under this library's own key. */
-export const ourMetadata = (fields: Record<string, unknown>) => ({ "ag-ui-actors": fields });
-
-/** The status that this library gave a tool message, if it is one. */
-export function resultStatusOf({ role, metadata }: Message): unknown {
-  const ours = metadata?.["ag-ui-actors"] as { status?: unknown } | null | undefined;
-  return role === "tool" ? ours?.status : undefined;
+/** Whether a run was ended by another process than its own, whose viewers may have seen more. */
+export function isLost({ snapshot }: RunRecord): boolean {
+  const { ending } = snapshot.context;
+  return ending?.type === "failed" && ending.code === "worker_lost";
 }
 
 export const startedEvent = ({ threadId, runId, parentRunId }: Ids): RunStartedEvent => ({
@@ -31,9 +30,17 @@ export const startedEvent = ({ threadId, runId, parentRunId }: Ids): RunStartedE
   protocolVersion: PROTOCOL_VERSION,
 });
 
-/** `RUN_STARTED` around an input that is already JSON text. */
-export const startedWithInput = (ids: Ids, inputJson: string): string =>
-  `${JSON.stringify(startedEvent(ids)).slice(0, -1)},"input":${inputJson}}`;
+/** `RUN_STARTED` around an input that is already JSON text, unless no event could carry that. */
+export function startedWithInput(
+  ids: Ids,
+  inputJson: string | undefined,
+  metadata?: Metadata,
+): string {
+  const json = JSON.stringify(merged(startedEvent(ids), { metadata }));
+  return inputJson === undefined || inputJson.length > EVENT_CHARS
+    ? json
+    : `${json.slice(0, -1)},"input":${inputJson}}`;
+}
 
 export const finishedEvent = (ids: Ids, outcome: RunFinishedOutcome): RunFinishedEvent => ({
   type: EventType.RUN_FINISHED,

@@ -1,10 +1,17 @@
-import { contentHasMedia, contentToText, EventType, type AGUIEvent } from "@ag-ui/core";
+import {
+  contentHasMedia,
+  contentToText,
+  EventType,
+  type AGUIEvent,
+  type ToolMessage,
+} from "@ag-ui/core";
 import type { Logger } from "../runtime/logger.js";
 import { Batch } from "./batch.js";
 import { errorEvent } from "./lifecycle-events.js";
 import type { Sink } from "./stream.js";
 
-const MAY_DIFFER = /^\{"type":"(?:RUN_FINISHED|TOOL_CALL_RESULT)"|"subagentRunId":/;
+const MAY_DIFFER =
+  /^\{"type":"(?:RUN_FINISHED|TOOL_CALL_RESULT|MESSAGES_SNAPSHOT)"|"subagentRunId":/;
 
 /** Adapts events for a client that sent no `protocolVersion`, whose parser predates 1.0. */
 export function forOlderClient(sink: Sink, logger: Logger): Sink {
@@ -33,9 +40,18 @@ function downgrade(event: AGUIEvent, lost: (what: string) => void): AGUIEvent | 
     if (/^(SUBAGENT|STEP)_/.test(event.type)) return undefined;
     delete event.subagentRunId;
   }
-  if (event.type === EventType.TOOL_CALL_RESULT && typeof event.content !== "string") {
-    if (contentHasMedia(event.content)) lost("only the text of a tool's result");
-    return { ...event, content: contentToText(event.content) };
+  const asText = <Result extends Pick<ToolMessage, "content">>(result: Result): Result => {
+    if (contentHasMedia(result.content)) lost("only the text of a tool's result");
+    return { ...result, content: contentToText(result.content) };
+  };
+  if (event.type === EventType.TOOL_CALL_RESULT) return asText(event);
+  if (event.type === EventType.MESSAGES_SNAPSHOT) {
+    return {
+      ...event,
+      messages: event.messages.map((message) =>
+        message.role === "tool" ? asText(message) : message,
+      ),
+    };
   }
   if (event.type !== EventType.RUN_FINISHED) return event;
   if (event.outcome?.type === "cancelled") {

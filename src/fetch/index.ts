@@ -85,7 +85,7 @@ export function fetchHandler<Context>(
 
   return async (request) => {
     const seen = incoming(request);
-    const reply = await router.answer(router.match(seen.target), seen, request);
+    const reply = await router.answer(router.match(seen.method, seen.target), seen, request);
     if (!("stream" in reply)) return new Response(reply.body, reply);
     // The runtime logs an outcome that could not be stored.
     if (waitUntil && "outcome" in reply.stream) {

@@ -25,9 +25,17 @@ export interface Outlet {
   abort(): void;
 }
 
-interface Match {
+export interface Match {
   route: Route;
   ids: RegExpExecArray;
+  /** The methods that the path takes. */
+  allowed: string[];
+}
+
+export function matchIn(among: readonly Route[], method: string, path: string): Match | undefined {
+  const found = among.filter((route) => route.path.test(path));
+  const route = found.find((each) => each.method === method) ?? found[0];
+  return route && { route, ids: route.path.exec(path)!, allowed: found.map((each) => each.method) };
 }
 
 /** Everything about the HTTP routes that does not depend on the kind of server. */
@@ -38,15 +46,10 @@ export function createRouter<Request, Context>(
   const { authenticate, basePath, heartbeatMs } = resolveOptions(options);
   const heartbeat = new Heartbeat(heartbeatMs);
 
-  /** The route for a request's path, whatever its method. */
-  function match(target: string): Match | undefined {
+  /** The route for a request. If only its path is known, one that takes another method. */
+  function match(method: string, target: string): Match | undefined {
     const path = pathUnder(basePath, target);
-    if (path === undefined) return undefined;
-    for (const route of routes) {
-      const ids = route.path.exec(path);
-      if (ids) return { route, ids };
-    }
-    return undefined;
+    return path === undefined ? undefined : matchIn(routes, method, path);
   }
 
   /** Never rejects. `original` is what the host's `scope` function is given. */
@@ -57,12 +60,16 @@ export function createRouter<Request, Context>(
   ): Promise<JsonReply | StreamReply> {
     try {
       if (!matched) throw new NotFoundError("route");
-      const { route, ids } = matched;
+      const { route, ids, allowed } = matched;
       if (request.method !== route.method) {
-        const refusal = new RefusalError("method_not_allowed", `This route takes ${route.method}.`);
-        return jsonReply(refusal.status, refusal, { Allow: route.method });
+        const refusal = new RefusalError(
+          "method_not_allowed",
+          `This route takes ${allowed.join(" or ")}.`,
+        );
+        return jsonReply(refusal.status, refusal, { Allow: allowed.join(", ") });
       }
-      if (route.method === "POST") refuseSimplePost(request.header, route.needsBody === true);
+      if (route.method === "POST" || route.needsBody)
+        refuseSimplePost(request.header, route.needsBody === true);
       const call = { runtime, request, ids, caller: await authenticate(original) };
       if ("stream" in route) {
         const encoding = await negotiate(request.header("accept"));

@@ -1,7 +1,8 @@
 import type { EventStream } from "../delivery/stream.js";
 import { InputError, RefusalError } from "../errors.js";
 import { bodyTooLarge } from "../input/body.js";
-import type { RunOptions, Runtime } from "../runtime/api.js";
+import { decode } from "../input/decode.js";
+import type { PageQuery, RunOptions, Runtime } from "../runtime/api.js";
 import { capabilitiesOf } from "./capabilities.js";
 import type { HeaderReader } from "./origin.js";
 import { decodeId, queryOf, wholeNumber } from "./paths.js";
@@ -57,6 +58,23 @@ const cursorOf = ({ header, target }: Incoming) =>
   wholeNumber(header("last-event-id"), "Last-Event-ID") ??
   wholeNumber(queryOf(target).get("after"), "after");
 
+function flagOf({ target }: Incoming, name: string): boolean {
+  const value = queryOf(target).get(name) ?? "false";
+  if (value === "true" || value === "false") return value === "true";
+  throw new InputError("invalid_input", `${name} must be true or false.`, { member: name });
+}
+
+function pageOf({ target }: Incoming): PageQuery {
+  const query = queryOf(target);
+  return {
+    limit: wholeNumber(query.get("limit"), "limit"),
+    cursor: query.get("cursor") || undefined,
+  };
+}
+
+/** Room for a thread's title and metadata, however they are spaced and escaped. */
+const CHANGES_BYTES = 256 * 1024;
+
 const pattern = (path: string) => new RegExp(`^${path.replaceAll(/:\w+/g, "([^/]+)")}$`);
 
 export const routes: readonly Route[] = [
@@ -70,7 +88,12 @@ export const routes: readonly Route[] = [
   {
     method: "GET",
     path: pattern("/threads/:thread/runs/:run/events"),
-    stream: (call) => call.runtime.attach({ ...runOf(call), after: cursorOf(call.request) }),
+    stream: (call) =>
+      call.runtime.attach({
+        ...runOf(call),
+        after: cursorOf(call.request),
+        catchUp: flagOf(call.request, "catchUp"),
+      }),
   },
   {
     method: "GET",
@@ -90,7 +113,34 @@ export const routes: readonly Route[] = [
   {
     method: "GET",
     path: pattern("/threads/:thread/events"),
-    stream: (call) => call.runtime.connect(threadOf(call)),
+    stream: (call) =>
+      call.runtime.connect({
+        ...threadOf(call),
+        follow: flagOf(call.request, "follow"),
+        since: queryOf(call.request.target).get("since") || undefined,
+      }),
+  },
+  {
+    method: "GET",
+    path: pattern("/threads/:thread/messages"),
+    json: (call) =>
+      call.runtime.getMessages({
+        ...threadOf(call),
+        ...pageOf(call.request),
+        runId: queryOf(call.request.target).get("runId") || undefined,
+      }),
+  },
+  {
+    method: "PATCH",
+    path: pattern("/threads/:thread"),
+    needsBody: true,
+    async json(call) {
+      const limits = { ...call.runtime.limits, bodyBytes: CHANGES_BYTES };
+      return call.runtime.updateThread(
+        threadOf(call),
+        decode(await bodyOf(call.request, CHANGES_BYTES), limits),
+      );
+    },
   },
   {
     method: "DELETE",
@@ -100,14 +150,8 @@ export const routes: readonly Route[] = [
   {
     method: "GET",
     path: pattern("/threads"),
-    json({ runtime, request, caller }) {
-      const query = queryOf(request.target);
-      return runtime.listThreads({
-        scope: caller.scope,
-        limit: wholeNumber(query.get("limit"), "limit"),
-        cursor: query.get("cursor") || undefined,
-      });
-    },
+    json: ({ runtime, request, caller }) =>
+      runtime.listThreads({ scope: caller.scope, ...pageOf(request) }),
   },
   {
     method: "GET",

@@ -81,9 +81,19 @@ const withIds =
   (object: JsonObject, walk: InputWalk) =>
     walk.ids(object, keys);
 
+/** The protocol's .NET client leaves a message's id empty or out. The thread then gives it one. */
+function acceptMessageIds(message: JsonObject, walk: InputWalk): JsonObject {
+  const id = message.id ?? "";
+  walk.ids(
+    message,
+    id === "" ? ["toolCallId", "subagentRunId"] : ["id", "toolCallId", "subagentRunId"],
+  );
+  return id === message.id ? message : { ...message, id };
+}
+
 const hooks = new Map<z.core.$ZodType, ReturnType<typeof withIds>>([
   [RunAgentInputSchema, withIds("threadId", "runId", "parentRunId")],
-  [MessageSchema, withIds("id", "toolCallId", "subagentRunId")],
+  [MessageSchema, acceptMessageIds],
   [ToolCallSchema, withIds("id")],
   [ResumeEntrySchema, withIds("interruptId")],
   [ContentPartSchema, upgradeBinary],

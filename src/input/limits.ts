@@ -14,7 +14,7 @@ export interface Limits {
 }
 
 export const defaultLimits: Readonly<Limits> = Object.freeze({
-  bodyBytes: 8 * 1024 * 1024,
+  bodyBytes: 32 * 1024 * 1024,
   messages: 10_000,
   tools: 512,
   context: 512,

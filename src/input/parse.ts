@@ -5,6 +5,7 @@ import type { Logger } from "../runtime/logger.js";
 import { accept, InputWalk } from "./accept.js";
 import { canonicalJson, sha256 } from "./canonical.js";
 import { decode } from "./decode.js";
+import { deepFreeze } from "./freeze.js";
 import { defaultLimits, type Limits } from "./limits.js";
 import { quote, type JsonObject } from "./member.js";
 
@@ -100,11 +101,4 @@ function checkCounts(document: JsonObject, limits: Limits) {
       throw new InputError("input_too_large", message, { member });
     }
   }
-}
-
-function deepFreeze(value: unknown) {
-  if (typeof value !== "object" || value === null) return;
-  if (Array.isArray(value)) value.forEach(deepFreeze);
-  else for (const key in value) deepFreeze((value as JsonObject)[key]);
-  Object.freeze(value);
 }

@@ -1,6 +1,7 @@
 import type { Collection } from "mongodb";
 import { callRecordSchema, callStage, FORMAT, type CallRecord } from "../../schema/documents.js";
 import type { CallDocument } from "../../schema/mongodb.js";
+import { upgradeCall } from "../../schema/upgrade.js";
 import { merged } from "../merged.js";
 import type { Store } from "../store/store.js";
 import { checkFormat, epochFilter, escapeId, parseRecord, unescapeId } from "./encoding.js";
@@ -24,7 +25,7 @@ export function callMethods(calls: Collection<CallDocument>, texts: Texts) {
 
   async function callOf(document: CallDocument): Promise<CallRecord> {
     checkFormat(document);
-    return parseRecord(callRecordSchema, await texts.load(document.record, document));
+    return parseRecord(callRecordSchema, upgradeCall, await texts.load(document.record, document));
   }
 
   return {

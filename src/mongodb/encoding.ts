@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { FORMAT } from "../../schema/documents.js";
+import { READABLE_FORMATS } from "../../schema/upgrade.js";
 import { ConfigurationError } from "../errors.js";
 import type { RunRef, ThreadId, ThreadRef } from "../store/store.js";
 
@@ -35,18 +36,38 @@ export const epochOf = ({ scope, threadId, epoch }: EpochFilter): EpochFilter =>
   epoch,
 });
 
+export const unescapeThread = ({ scope, threadId, epoch }: EpochFilter): ThreadRef => ({
+  scope: unescapeId(scope),
+  threadId: unescapeId(threadId),
+  epoch: unescapeId(epoch),
+});
+
+/** How many threads or runs one query names. The server plans each of them apart. */
+const CLAUSES = 500;
+
+/** Asks about a list of any length, in as few queries as it takes. */
+export async function inGroups<Item, Found>(
+  items: Item[],
+  find: (group: Item[]) => Promise<Found[]>,
+): Promise<Found[]> {
+  const groups = Array.from({ length: Math.ceil(items.length / CLAUSES) }, (_, index) =>
+    items.slice(index * CLAUSES, (index + 1) * CLAUSES),
+  );
+  return (await Promise.all(groups.map(find))).flat();
+}
+
 export function checkFormat({ format }: { format: unknown }): void {
-  if (format === FORMAT) return;
+  if (READABLE_FORMATS.some((readable) => readable === format)) return;
   throw new ConfigurationError(
     `A stored document has format ${String(format)}, and this version of ag-ui-actors reads ` +
-      `format ${FORMAT}. Run the version that wrote it.`,
+      `formats up to ${FORMAT}. Run the version that wrote it.`,
   );
 }
 
-export function parseRecord<T>(schema: z.ZodType<T>, json: string): T {
-  const record: unknown = JSON.parse(json);
+export function parseRecord<T>(schema: z.ZodType<T>, upgrade: (stored: T) => T, json: string): T {
+  const record = upgrade(JSON.parse(json) as T);
   const { error } = schema.safeParse(record);
   if (error) throw new ConfigurationError(`A stored record is invalid.\n${z.prettifyError(error)}`);
   // Not zod's copy, which drops the members that the schema does not name.
-  return record as T;
+  return record;
 }

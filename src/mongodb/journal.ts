@@ -1,13 +1,26 @@
-import type { Collection } from "mongodb";
+import type { Collection, Filter, FindOptions } from "mongodb";
 import { FORMAT, type JournalEntry } from "../../schema/documents.js";
 import type { JournalDocument } from "../../schema/mongodb.js";
 import { JOURNAL_PAGE_LENGTH } from "../store/shared.js";
-import type { Store } from "../store/store.js";
-import { checkFormat, epochFilter, escapeId } from "./encoding.js";
+import type { RunRef, Store } from "../store/store.js";
+import {
+  checkFormat,
+  epochFilter,
+  escapeId,
+  inGroups,
+  unescapeId,
+  unescapeThread,
+} from "./encoding.js";
 import { GroupCommit } from "./group-commit.js";
 import type { Texts } from "./texts.js";
 
 const PAGE_ENTRIES = 500;
+
+const entriesAfter = ({ run, after }: { run: RunRef; after: number }) => ({
+  ...epochFilter(run),
+  runKey: escapeId(run.key),
+  last: { $gt: after },
+});
 
 export function journalMethods(journal: Collection<JournalDocument>, texts: Texts) {
   const writes = new GroupCommit(journal);
@@ -25,32 +38,40 @@ export function journalMethods(journal: Collection<JournalDocument>, texts: Text
     await writes.write({ insertOne: { document } });
   }
 
+  /** Reads the texts of as many documents as make a page. */
+  async function pageOf(documents: JournalDocument[]): Promise<JournalEntry[]> {
+    const page: JournalEntry[] = [];
+    let length = 0;
+    for (const document of documents) {
+      checkFormat(document);
+      const { first, last } = document;
+      const events = await texts.load(document.events, document);
+      const runKey = unescapeId(document.runKey);
+      page.push({ format: FORMAT, ...unescapeThread(document), runKey, first, last, events });
+      length += events.length;
+      if (length >= JOURNAL_PAGE_LENGTH) break;
+    }
+    return page;
+  }
+
+  // A single batch is 16 MB at most, however long the entries are.
+  const find = (filter: Filter<JournalDocument>, options: FindOptions) =>
+    journal
+      .find(filter, { hint: "entry", singleBatch: true, ...options })
+      .toArray()
+      .then(pageOf);
+
   return {
     async append(entries) {
       await Promise.all(entries.map(add));
     },
 
-    async readJournal(run, after) {
-      const { scope, threadId, epoch, key: runKey } = run;
-      // A single batch is 16 MB at most, however long the entries are.
-      const documents = await journal
-        .find(
-          { ...epochFilter(run), runKey: escapeId(runKey), last: { $gt: after } },
-          { hint: "entry", sort: { last: 1 }, batchSize: PAGE_ENTRIES, singleBatch: true },
-        )
-        .toArray();
+    readJournal: (run, after) =>
+      find(entriesAfter({ run, after }), { sort: { last: 1 }, batchSize: PAGE_ENTRIES }),
 
-      const page: JournalEntry[] = [];
-      let length = 0;
-      for (const document of documents) {
-        checkFormat(document);
-        const { format, first, last } = document;
-        const events = await texts.load(document.events, document);
-        page.push({ format, scope, threadId, epoch, runKey, first, last, events });
-        length += events.length;
-        if (length >= JOURNAL_PAGE_LENGTH) break;
-      }
-      return page;
-    },
+    readJournals: (cursors) =>
+      inGroups(cursors, (group) =>
+        find({ $or: group.map(entriesAfter) }, { batchSize: PAGE_ENTRIES + 4 * group.length }),
+      ),
   } satisfies Partial<Store>;
 }

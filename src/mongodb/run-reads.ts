@@ -1,15 +1,18 @@
 import type { Collection } from "mongodb";
-import { FORMAT, runRecordSchema, type RunRecord } from "../../schema/documents.js";
+import { runRecordSchema, type RunRecord } from "../../schema/documents.js";
 import type { RunDocument } from "../../schema/mongodb.js";
+import { READABLE_FORMATS, upgradeRun } from "../../schema/upgrade.js";
 import { merged } from "../merged.js";
-import type { Store } from "../store/store.js";
+import type { Store, Turn } from "../store/store.js";
 import {
   checkFormat,
   epochFilter,
   escapeId,
+  inGroups,
   parseRecord,
   threadFilter,
   unescapeId,
+  unescapeThread,
 } from "./encoding.js";
 import type { Texts } from "./texts.js";
 import type { RunSummary, Threads } from "./threads.js";
@@ -17,7 +20,7 @@ import type { RunSummary, Threads } from "./threads.js";
 export function runReads(runs: Collection<RunDocument>, threads: Threads, texts: Texts) {
   async function recordOf(run: RunSummary): Promise<RunRecord> {
     checkFormat(run);
-    return parseRecord(runRecordSchema, await texts.load(run.record, run));
+    return parseRecord(runRecordSchema, upgradeRun, await texts.load(run.record, run));
   }
 
   const recordsOf = (found: RunSummary[]) => Promise.all(found.map(recordOf));
@@ -38,18 +41,62 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
       return run && recordOf(run);
     },
 
-    async readTurns(thread, from, to) {
-      const found = await threads.read<RunDocument>(
-        { ...epochFilter(thread), turn: { $gte: from, $lte: to } },
-        { hint: "turn", sort: { turn: 1 }, projection: {} },
-      );
-      return Promise.all(
-        found.map(async (run) => ({
-          record: await recordOf(run),
-          input: await texts.load(run.input, run),
-          output: run.output && (await texts.load(run.output, run)),
-        })),
-      );
+    async readTurns(thread, from, to, names) {
+      const ref = epochFilter(thread);
+      const projection = Object.fromEntries(["turn", ...names].map((name) => [name, 1]));
+      const found = await runs
+        .find(
+          { ...ref, turn: { $gte: from, $lte: to } },
+          { hint: "turn", sort: { turn: 1 }, projection, batchSize: Math.max(to - from, 0) + 2 },
+        )
+        .toArray();
+      const turns: Turn[] = [];
+      for (const run of found) {
+        const turn: Turn = { turn: run.turn };
+        for (const name of names) {
+          const stored = run[name];
+          turn[name] = typeof stored === "object" ? await texts.load(stored, ref) : stored;
+        }
+        turns.push(turn);
+      }
+      return turns;
+    },
+
+    listMarks: (wanted) =>
+      inGroups(wanted, (group) => {
+        const $or = group.map((id) => ({ ...threadFilter(id), turn: { $gte: id.turn } }));
+        const projection = { scope: 1, threadId: 1, epoch: 1, turn: 1, live: 1, erasing: 1 };
+        return runs
+          .find({ $or }, { hint: "turn", projection, batchSize: 2 * group.length })
+          .toArray();
+      }).then((found) =>
+        found
+          .filter(({ erasing }) => !erasing)
+          .map((run) =>
+            merged(unescapeThread(run), {
+              key: unescapeId(run._id),
+              turn: run.turn,
+              live: run.live,
+            }),
+          ),
+      ),
+
+    async findDetails(refs) {
+      if (refs.length === 0) return [];
+      const wanted = refs.map(epochFilter);
+      const projection = { scope: 1, threadId: 1, title: 1, metadata: 1 };
+      const filter = {
+        scope: { $in: wanted.map(({ scope }) => scope) },
+        _id: { $in: wanted.map(({ epoch }) => epoch) },
+      };
+      const found = await runs
+        .find(filter, { hint: "_id_", projection, batchSize: refs.length + 1 })
+        .toArray();
+      const firstRuns = new Map(found.map((run) => [run._id, run]));
+      return wanted.map(({ scope, epoch }) => {
+        const run = firstRuns.get(epoch);
+        return run?.scope === scope ? { title: run.title, metadata: run.metadata } : {};
+      });
     },
 
     async listRuns(thread, { limit, beforeTurn = Infinity }) {
@@ -71,10 +118,10 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
       return recordsOf(await threads.readHeads(filter, { hint, sort, limit }));
     },
 
-    // The two sweeps pass over other formats: one such run must not hold up all the rest.
+    // The two sweeps pass over later formats: one such run must not hold up all the rest.
     async listIdleThreads({ before, now, limit }) {
       const filter = {
-        format: FORMAT,
+        format: { $in: READABLE_FORMATS },
         live: false,
         updatedAt: { $lt: before },
         awaitingUntil: { $not: { $gt: now } },
@@ -84,7 +131,7 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
 
     async listLapsed({ limit }) {
       const expired = { $lt: [{ $add: ["$renewedAt", "$leaseMs"] }, "$$NOW"] };
-      const filter = { format: FORMAT, live: true, $expr: expired } as const;
+      const filter = { format: { $in: READABLE_FORMATS }, live: true, $expr: expired } as const;
       const lapsed = await threads.read(filter, { hint: "live", limit });
       // The owner may have died half way through admitting the run.
       const admitted = await Promise.all(lapsed.map((run) => threads.link(run)));

@@ -10,6 +10,7 @@ import type { Threads } from "./threads.js";
 
 /** The members that change with a record's revision. */
 const stateOf = (record: RunRecord) => ({
+  format: FORMAT as typeof FORMAT,
   revision: record.revision,
   writeId: escapeId(record.writeId),
   status: record.status,
@@ -27,11 +28,10 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
     });
 
   return {
-    async admit(record, input) {
+    async admit(record, { input, inputState }) {
       const filter = runFilter(record);
       const thread = epochFilter(record);
       const run = {
-        format: FORMAT,
         epoch: thread.epoch,
         runId: escapeId(record.runId),
         turn: record.turn,
@@ -43,6 +43,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
         ...stateOf(record),
         record: await texts.store(JSON.stringify(record), thread, filter._id),
         input: await texts.store(input, thread, filter._id),
+        inputState: inputState && (await texts.store(inputState, thread, filter._id)),
       } as const;
 
       // An upsert, unlike an insert, can read the database's clock, and a repeat of it matches.
@@ -55,18 +56,19 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
       if (inserted && (await threads.link(merged(thread, { _id: filter._id, turn: run.turn })))) {
         return true;
       }
-      await texts.discard([run.record, run.input], thread);
+      await texts.discard([run.record, run.input, run.inputState], thread);
       return false;
     },
 
-    async save(record, output) {
+    async save(record, { output, outputState } = {}) {
       const filter = runFilter(record);
       const thread = epochFilter(record);
       const next = merged(record, { revision: record.revision + 1 });
       const json = JSON.stringify(next);
       const state = merged(stateOf(next), {
         record: await texts.store(json, thread, filter._id),
-        output: output === undefined ? output : await texts.store(output, thread, filter._id),
+        output: output && (await texts.store(output, thread, filter._id)),
+        outputState: outputState && (await texts.store(outputState, thread, filter._id)),
       });
 
       const saved = await runs.findOneAndUpdate(
@@ -77,7 +79,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
       if (!saved) {
         const stored = await readVersion(filter);
         if (stored) checkFormat(stored);
-        else await texts.discard([state.record, state.output], thread);
+        else await texts.discard([state.record, state.output, state.outputState], thread);
         assertAlreadySaved(
           record,
           stored && {
@@ -88,6 +90,17 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
         );
       }
       return JSON.parse(json) as RunRecord;
+    },
+
+    // They are kept on the first run, so they cannot outlive the thread.
+    async putDetails(thread, { title, metadata }) {
+      const filter = runFilter({ ...thread, key: thread.epoch });
+      const { matchedCount } = await runs.updateOne(
+        filter,
+        { $set: { title, metadata } },
+        { hint: "_id_" },
+      );
+      return matchedCount === 1;
     },
 
     deleteThread: (latest) => threads.delete(latest),

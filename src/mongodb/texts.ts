@@ -4,7 +4,7 @@ import { FORMAT } from "../../schema/documents.js";
 import type { ChunkDocument, StoredText } from "../../schema/mongodb.js";
 import { epochOf, type EpochFilter } from "./encoding.js";
 
-/** In characters. A document holds three texts at most, each of three bytes a character at most. */
+/** In characters. A document holds five texts at most, each of three bytes a character at most. */
 const CHUNK_LENGTH = 512 * 1024;
 
 /** Keeps text that is too long for its document, or that UTF-8 cannot carry, in chunks. */

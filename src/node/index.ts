@@ -45,7 +45,7 @@ export function nodeHandler<Context, Request extends IncomingMessage = IncomingM
 
   return (request: Request & { baseUrl?: string }, response, next) => {
     const { method = "GET", url: target = "/", baseUrl: mount = "" } = request;
-    const matched = router.match(target);
+    const matched = router.match(method, target);
     // An endpoint at the site's root shares that path with the host's home page.
     const isHomePage = method === "GET" && pathUnder("", mount + target) === "";
     if (next && (!matched || isHomePage)) return next();

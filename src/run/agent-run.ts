@@ -2,7 +2,7 @@ import type { Message, TokenUsage } from "@ag-ui/core";
 import { TokenUsageSchema } from "@ag-ui/core/schemas";
 import type { Agent, AgentInput, AgentRun, SubagentOptions } from "../agent/agent.js";
 import { RunError } from "../errors.js";
-import { pairResults, withoutPrivileges } from "../history/model-view.js";
+import { pairResults, withClientResults, withoutPrivileges } from "../thread/model-view.js";
 import { merged } from "../merged.js";
 import { checkText } from "./checks.js";
 import { Intake } from "./intake.js";
@@ -76,8 +76,18 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
       );
       return { paused };
     },
-    withResults: (messages) =>
-      calls.withResults(messages, lane.parentage ? [] : run.inheritance.resumed),
+    async withResults(messages, clientTools) {
+      const paired = await calls.withResults(
+        messages,
+        lane.parentage ? [] : run.inheritance.resumed,
+      );
+      if (!clientTools?.size) return paired;
+      return withClientResults(
+        paired,
+        withoutPrivileges(admitted.thread.messages, settings.allowFromClient, () => {}),
+        clientTools,
+      );
+    },
     recall: (toolCallId) => calls.known(toolCallId)?.memo,
 
     ask: guarded((question) => {
@@ -117,13 +127,13 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
 }
 
 function agentInputOf({ admitted, settings, calls, record }: LiveRun): AgentInput {
-  const { parsed, placement, resumption, state } = admitted;
+  const { parsed, thread, resumption, state, forwardedProps } = admitted;
   const { threadId, runId } = record;
-  const allowed = withoutPrivileges(placement.messages, settings.allowFromClient, (warning) =>
+  const allowed = withoutPrivileges(thread.messages, settings.allowFromClient, (warning) =>
     settings.logger.warn({ threadId, runId }, warning),
   );
   const messages = pairResults(allowed, calls.known, false);
-  return merged(parsed.input, { messages, state, resume: resumption.fresh });
+  return merged(parsed.input, { messages, state, forwardedProps, resume: resumption.fresh });
 }
 
 async function runSubagent(

@@ -6,8 +6,8 @@ import { callStage, type CallRecord, type ToolSnapshot } from "../../schema/docu
 import { REDACTED, redactAll } from "../agent/redaction.js";
 import type { Tool } from "../agent/tool.js";
 import { RunError } from "../errors.js";
-import { pairResults, type KnownCall } from "../history/model-view.js";
-import { callsOf } from "../history/transcript.js";
+import { pairResults, type KnownCall } from "../thread/model-view.js";
+import { callsOf } from "../protocol/messages.js";
 import { merged } from "../merged.js";
 import { Call, type CallHost } from "./call.js";
 import { isUsableId } from "./checks.js";

@@ -1,7 +1,7 @@
 import type { Message } from "@ag-ui/core";
 import { interruptMachine } from "../../machines/interrupt.js";
 import { callStage, type StoredInterrupt, type ToolSnapshot } from "../../schema/documents.js";
-import { callsOf } from "../history/transcript.js";
+import { callsOf } from "../protocol/messages.js";
 import { sha256 } from "../input/canonical.js";
 import { actorOf } from "./actors.js";
 import type { RunCall } from "./calls.js";
@@ -31,11 +31,17 @@ export class Inheritance {
   }
 
   get #inHistory(): Index {
-    return (this.#history ??= indexOf(this.#admitted.placement.messages));
+    return (this.#history ??= indexOf(this.#admitted.thread.messages));
   }
 
   get #inInput(): Index {
-    return (this.#sent ??= indexOf(this.#admitted.parsed.input.messages));
+    const { parsed, sendsOnlyNew } = this.#admitted;
+    if (sendsOnlyNew && !this.#wasBehind) return this.#inHistory;
+    return (this.#sent ??= indexOf(parsed.input.messages));
+  }
+
+  get #wasBehind(): boolean {
+    return this.#admitted.record.history.requester?.keeps !== undefined;
   }
 
   /** A result for a call on an abandoned branch would be an orphan on the client. */
@@ -45,7 +51,11 @@ export class Inheritance {
 
   /** The id of the tool message that the client holds for a call, which a result must replace. */
   heldResultId(toolCallId: string): string | undefined {
-    return this.#inInput.results.get(toolCallId) ?? this.#inHistory.results.get(toolCallId);
+    const stored = this.#inHistory.results.get(toolCallId);
+    const sent = this.#inInput.results.get(toolCallId);
+    const isUsable =
+      sent && !this.#run.publisher.transcript.get(sent) && !(stored && this.#wasBehind);
+    return isUsable ? sent : stored;
   }
 
   /** The answer to a call's own question. */
@@ -85,11 +95,11 @@ export class Inheritance {
 
   async takeOver(): Promise<void> {
     const { calls, root, instance } = this.#run;
-    const { record, placement } = this.#admitted;
+    const { record, thread } = this.#admitted;
     const carried = new Map(record.calls.map((call) => [call.context.toolCallId, call]));
     const ids = new Set([...carried.keys(), ...this.#interruptsOf.keys()]);
     // Read after admission: a thread that was erased meanwhile has no arguments to run with.
-    await calls.loadThread(placement.messages, [...ids]);
+    await calls.loadThread(thread.messages, [...ids]);
     // A client that lost its connection during a call has yet to be told that it is unknown.
     for (const id of record.usedTools ? this.#inInput.calls.keys() : []) {
       if (calls.past(id)?.stage === callStage.unknown && !this.#inInput.results.has(id))
@@ -115,17 +125,15 @@ export class Inheritance {
 
   #continue(call: RunCall, unsettled: ToolSnapshot | undefined): void {
     const { calls, root } = this.#run;
-    const { resumption, placement, parsed } = this.#admitted;
+    const { resumption, added, parsed } = this.#admitted;
     const restating = resumption.open.length > 0;
     const lacked = !this.#inInput.calls.has(call.id);
     // A stream that was cut leaves the client with part of the arguments, which nobody may approve.
     const differs = !sameArguments(this.#inInput.calls.get(call.id), call.arguments);
     const { value } = call.state;
 
-    // An input with none of the history says nothing of what its client holds. One with a part does.
-    const partial = placement.added.length < parsed.input.messages.length;
-    const cutOff = lacked && partial && this.shows(call.id) && call.executor === "server";
-    if (cutOff && !restating && root.working) call.restream(true);
+    // Catching up has given the client the call, and one older than 1.0 would add to its arguments.
+    const replacesArguments = parsed.input.protocolVersion !== undefined;
 
     if (call.result) {
       if (restating && lacked) return;
@@ -134,12 +142,12 @@ export class Inheritance {
       if (retryable && this.#refusal(call) === undefined) this.retryable.add(call);
       else calls.announce(call);
     } else if (restating) {
-      if (differs && root.working) call.restream(true);
+      if (differs && root.working) call.restream(replacesArguments);
     } else if (value === "delegated") {
-      const movedOn = placement.added.some(({ role }) => role === "user");
+      const movedOn = added.some(({ role }) => role === "user");
       const awaited = resumption.entries.size > 0 && !this.#inHistory.results.has(call.id);
       if (!awaited || movedOn || !root.working) return;
-      call.restream(differs);
+      call.restream(differs && replacesArguments);
       this.reopened.add(call);
     } else if (value === "relayed") {
       if (resumption.entries.size === 0) call.send({ type: "deny" });

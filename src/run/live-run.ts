@@ -1,9 +1,9 @@
-import type { TokenUsage } from "@ag-ui/core";
+import type { Message, TokenUsage } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import type { Agent } from "../agent/agent.js";
 import { startedWithInput, terminalEvent } from "../delivery/lifecycle-events.js";
 import { RunError } from "../errors.js";
-import type { Placement } from "../history/placement.js";
+import type { Thread } from "../thread/thread.js";
 import type { ParsedInput } from "../input/parse.js";
 import type { Instance } from "../runtime/instance.js";
 import { loggable } from "../runtime/logger.js";
@@ -25,7 +25,13 @@ import { SharedState } from "./state.js";
 export interface Admitted {
   record: RunRecord;
   parsed: ParsedInput;
-  placement: Placement;
+  /** The thread with the input's messages and state. */
+  thread: Thread;
+  /** The input's messages that the thread did not hold. */
+  added: Message[];
+  /** Whether the input's messages say nothing of what its client holds. */
+  sendsOnlyNew: boolean;
+  forwardedProps: unknown;
   resumption: Resumption;
   state: unknown;
   context: unknown;
@@ -56,7 +62,7 @@ export class LiveRun {
   #takingOver: Promise<void> | undefined;
 
   constructor(instance: Instance, settings: Settings, admitted: Admitted) {
-    const { record, placement } = admitted;
+    const { record, thread } = admitted;
     this.instance = instance;
     this.settings = settings;
     this.admitted = admitted;
@@ -64,7 +70,7 @@ export class LiveRun {
     this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
     this.inheritance = new Inheritance(this, admitted);
     this.state = new SharedState(this, admitted.state);
-    this.publisher = new Publisher(instance, record, placement.messages, {
+    this.publisher = new Publisher(instance, record, thread, {
       onBadEvent: (error) => this.fail(error),
       onStoreFailure: (error) => this.abandon(error),
     });
@@ -84,11 +90,11 @@ export class LiveRun {
   }
 
   async drive(agent: Agent): Promise<void> {
-    const { record, placement, resumption } = this.admitted;
+    const { record, added, resumption } = this.admitted;
     const { threadId, runId } = record;
     this.instance.live.set(record.key, this);
     this.instance.meters.live.add(1);
-    const storedInput = JSON.stringify({ threadId, runId, messages: placement.added });
+    const storedInput = JSON.stringify({ threadId, runId, messages: added });
     this.publisher.publishJson(startedWithInput(record, storedInput));
     try {
       await (this.#takingOver = this.inheritance.takeOver());

@@ -1,9 +1,11 @@
-import { EventType, type AGUIEvent, type Message } from "@ag-ui/core";
+import { EventType, type AGUIEvent } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { Feed } from "../delivery/feed.js";
 import { JournalCursor, type JournalWriter } from "../delivery/journal.js";
 import { RunError } from "../errors.js";
-import { Transcript } from "../history/transcript.js";
+import { Transcript } from "../protocol/transcript.js";
+import { shortFormOf } from "../thread/short-forms.js";
+import type { Thread } from "../thread/thread.js";
 import type { Instance } from "../runtime/instance.js";
 
 /** A UTF-16 unit takes at most three bytes, so most texts need not be measured. */
@@ -26,6 +28,7 @@ interface Faults {
 export class Publisher {
   readonly feed: Feed;
   readonly transcript: Transcript;
+  readonly #start: Thread;
   readonly #journal: JournalWriter;
   readonly #cursor: JournalCursor;
   readonly #maxBytes: number;
@@ -33,9 +36,10 @@ export class Publisher {
   #muted = false;
   #onFirstToken: (() => void) | undefined;
 
-  constructor(instance: Instance, run: RunRecord, history: readonly Message[], faults: Faults) {
+  constructor(instance: Instance, run: RunRecord, start: Thread, faults: Faults) {
     this.feed = new Feed(run);
-    this.transcript = new Transcript(history);
+    this.transcript = new Transcript(start.messages);
+    this.#start = start;
     this.#journal = instance.journal;
     this.#cursor = new JournalCursor(this.feed, (error) => faults.onStoreFailure(error));
     this.#maxBytes = instance.limits.valueBytes;
@@ -55,6 +59,8 @@ export class Publisher {
       if (exceeds(json, this.#maxBytes)) throw new RunError("value_too_large");
       this.transcript.apply(event);
       this.publishJson(json);
+      const shortForm = shortFormOf(event, json, this.#start);
+      if (shortForm) this.#cursor.shortForms.set(this.feed.sequence, shortForm);
       if (this.#onFirstToken && TOKENS.has(event.type)) this.#onFirstToken();
     } catch (error) {
       // Later events might depend on this one. `RUN_ERROR` needs none of them.

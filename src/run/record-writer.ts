@@ -3,6 +3,8 @@ import { aggregateTokenUsage } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { ConflictError } from "../errors.js";
 import { merged } from "../merged.js";
+import type { OutputTexts } from "../store/store.js";
+import { changeOf } from "../thread/changes.js";
 import type { LiveRun } from "./live-run.js";
 import { endedRecord, idsOf } from "./record.js";
 
@@ -77,13 +79,21 @@ export class RecordWriter {
     await calls.recorded();
     if (this.#run.abandonedFor) return;
 
-    const { messages, edits } = publisher.transcript;
+    const { thread: start, added } = this.#run.admitted;
+    const { thread, messagesText, stateText } = changeOf(
+      start,
+      {
+        messages: publisher.transcript.messages,
+        state: state.published ? state.value : start.state,
+      },
+      { turn: this.record.turn, isAgent: true, isUnprompted: added.length === 0 },
+    );
     const record = endedRecord(this.record, {
       // What the run becomes once this write has landed.
       snapshot: root.machine.stored({ type: "stored" }),
       now: settings.clock.now(),
       sequence: publisher.feed.sequence + 1,
-      messages,
+      thread,
       raised,
       calls: [...waiting, ...delegated].map(({ snapshot }) => snapshot),
       usedTools: calls.all.length > 0,
@@ -94,13 +104,12 @@ export class RecordWriter {
         unknownToolCallIds: idsOf(calls.all.filter((call) => call.state.value === "unknown")),
       },
     });
-    const output = { messages, edits, state: state.published ? state.value : undefined };
-    await this.#save(record, JSON.stringify(output));
+    await this.#save(record, { output: messagesText, outputState: stateText });
   }
 
-  async #save(record: RunRecord, output?: string): Promise<void> {
+  async #save(record: RunRecord, texts?: OutputTexts): Promise<void> {
     const { instance, abandonedFor } = this.#run;
     if (abandonedFor) throw abandonedFor;
-    this.record = await instance.store.save(merged(record, { writeId: randomUUID() }), output);
+    this.record = await instance.store.save(merged(record, { writeId: randomUUID() }), texts);
   }
 }

@@ -1,6 +1,7 @@
-import type { Message } from "@ag-ui/core";
 import type { RunRecord, RunStatus, StoredInterrupt } from "../../schema/documents.js";
 import { merged } from "../merged.js";
+import type { Change } from "../thread/changes.js";
+import { defaultTitle } from "../thread/thread.js";
 import { Running } from "./chart.js";
 import { charts } from "./charts.js";
 import { isPending } from "./interrupts.js";
@@ -18,8 +19,8 @@ export function awaitingUntil(interrupts: StoredInterrupt[]): number | undefined
 
 type Ended = Pick<RunRecord, "snapshot" | "sequence" | "calls" | "usedTools" | "outcome"> & {
   now: number;
-  /** What the run produced. */
-  messages: Message[];
+  /** The thread as the run leaves it. */
+  thread: Change["thread"];
   raised: StoredInterrupt[];
 };
 
@@ -27,8 +28,6 @@ type Ended = Pick<RunRecord, "snapshot" | "sequence" | "calls" | "usedTools" | "
 export function endedRecord(record: RunRecord, ended: Ended): RunRecord {
   const { snapshot, sequence, calls, outcome, raised } = ended;
   const interrupts = [...record.interrupts, ...raised];
-  // Clients do not send activities back.
-  const last = ended.messages.findLast(({ role }) => role !== "activity");
   return merged(record, {
     status: snapshot.value as RunStatus,
     snapshot,
@@ -39,7 +38,8 @@ export function endedRecord(record: RunRecord, ended: Ended): RunRecord {
     awaitingUntil: awaitingUntil(interrupts),
     usedTools: record.usedTools || ended.usedTools,
     updatedAt: ended.now,
-    history: last ? merged(record.history, { lastMessageId: last.id }) : record.history,
+    title: defaultTitle(ended.thread.messages),
+    history: merged(record.history, { end: ended.thread.version }),
   });
 }
 

@@ -1,6 +1,5 @@
 import { EventType, type AGUIEventOf, type Message, type ToolMessage } from "@ag-ui/core";
-import { isInstruction } from "../history/model-view.js";
-import { callsOf } from "../history/transcript.js";
+import { callsOf, isInstruction } from "../protocol/messages.js";
 import type { RunCall } from "./calls.js";
 import { illegal } from "./checks.js";
 import type { Lane } from "./lane.js";
@@ -126,7 +125,7 @@ export class RelayedCalls {
   forClients(snapshot: Message[]): Message[] {
     const { settings, admitted } = this.#base.run;
     const withReasoning = settings.publish?.reasoning === true;
-    const sent = admitted.parsed.input.messages;
+    const sent = admitted.thread.messages;
     const users = new Map(sent.filter(({ role }) => role === "user").map((m) => [m.id, m]));
     const ids = new Set(snapshot.map(({ id }) => id));
     const allowed = settings.allowFromClient;

@@ -2,7 +2,7 @@ import { EventType, type ContentPart, type ToolCallResultEvent } from "@ag-ui/co
 import { ContentPartSchema } from "@ag-ui/core/schemas";
 import { callStage, FORMAT, type CallRecord, type RunRecord } from "../../schema/documents.js";
 import { applyPolicy, type RedactionPolicy } from "../agent/redaction.js";
-import { ourMetadata } from "../delivery/lifecycle-events.js";
+import { ourMetadata } from "../protocol/metadata.js";
 import { isSameJson, sha256 } from "../input/canonical.js";
 import { merged } from "../merged.js";
 import type { ThreadRef } from "../store/store.js";

@@ -1,15 +1,10 @@
 import { EventType, type AGUIEvent, type JsonPatch } from "@ag-ui/core";
-import jsonPatch from "fast-json-patch";
 import type { StateStore } from "../agent/agent.js";
 import { ActorsError, RunError } from "../errors.js";
-import { patchInPlace } from "../history/transcript.js";
-import { isObject } from "../input/member.js";
+import { diff, patchInPlace } from "../protocol/patch.js";
 import type { LiveRun } from "./live-run.js";
 import { mentionsCall, withoutResults } from "./state-redaction.js";
 import type { Extras } from "./text.js";
-
-/** The client's patch library refuses these paths. */
-const UNPATCHABLE = /\/(__proto__|constructor\/prototype)(\/|$)/;
 
 const SHORT_PATCH_CHARS = 1024;
 
@@ -126,10 +121,3 @@ const nestsPast = (levels: number, value: unknown): boolean =>
   typeof value === "object" &&
   value !== null &&
   (levels <= 0 || Object.values(value).some((member) => nestsPast(levels - 1, member)));
-
-/** The patch from one state to the next, if a client can apply one. */
-function diff(from: unknown, to: unknown): JsonPatch | undefined {
-  if (!isObject(from) || !isObject(to)) return undefined;
-  const delta = jsonPatch.compare(from, to);
-  return delta.some(({ path }) => UNPATCHABLE.test(path)) ? undefined : (delta as JsonPatch);
-}

@@ -6,7 +6,7 @@ import type { AgentRun } from "../agent/agent.js";
 import { applyPolicy } from "../agent/redaction.js";
 import type { CallInfo, ExecuteOptions, Progress, Tool, Tools } from "../agent/tool.js";
 import { ConfigurationError, ToolError } from "../errors.js";
-import { TOOL_PROGRESS } from "../history/transcript.js";
+import { TOOL_PROGRESS } from "../protocol/transcript.js";
 import { merged } from "../merged.js";
 import type { RunCall } from "./calls.js";
 import { parseAnswer } from "./interrupts.js";

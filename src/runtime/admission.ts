@@ -4,13 +4,16 @@ import type { Message } from "@ag-ui/core";
 import { FORMAT, type RunRecord } from "../../schema/documents.js";
 import type { AgentInput } from "../agent/agent.js";
 import { shuttingDown } from "../delivery/follow.js";
-import { ConflictError } from "../errors.js";
-import { place } from "../history/placement.js";
-import { callsOf } from "../history/transcript.js";
+import { ConflictError, NotFoundError } from "../errors.js";
+import { idPrefix } from "../run/results.js";
+import { openTurn } from "../thread/opening.js";
+import type { Arrival } from "../thread/placement.js";
+import { defaultTitle } from "../thread/thread.js";
+import type { ThreadSync } from "../../schema/sync.js";
 import type { ParsedInput } from "../input/parse.js";
 import type { Admitted } from "../run/live-run.js";
 import { awaitingUntil, startedSnapshot } from "../run/record.js";
-import { isLive } from "../store/store.js";
+import { isLive, type InputTexts } from "../store/store.js";
 import type { RunOptions } from "./api.js";
 import { cancelRun } from "./cancel.js";
 import type { Instance } from "./instance.js";
@@ -24,6 +27,8 @@ interface Request {
   parsed: ParsedInput;
   options: RunOptions;
   settings: Settings;
+  sync?: ThreadSync;
+  forwardedProps: unknown;
 }
 
 /**
@@ -36,7 +41,7 @@ export async function admit(instance: Instance, request: Request): Promise<Admit
   const { threadId, runId } = input;
   const thread = { scope: request.options.scope, threadId };
   if (instance.state !== "open") throw shuttingDown();
-  let head = opensThread(input) ? undefined : await store.find(thread);
+  let head = opensThread(input) && !request.sync?.since ? undefined : await store.find(thread);
 
   for (let attempt = 1; ; attempt++) {
     // Where only the write can refuse the run, the write also checks its identity.
@@ -45,14 +50,19 @@ export async function admit(instance: Instance, request: Request): Promise<Admit
       if (existing) return repeated(existing, digest, input);
     }
 
-    const plan = await planRun(instance, request, head);
-    if (head && isLive(head)) {
-      const asksMore = input.resume.length === 0 || plan.placement.added.some(isUsers);
-      if (!asksMore || request.settings.onBusyThread === "reject") throw busy(head);
-      await cancelRun(instance, head, "superseded");
-    } else {
-      const content = JSON.stringify({ messages: plan.placement.added, state: plan.state });
-      if (await store.admit(plan.record, content)) return plan;
+    try {
+      if (head && isLive(head)) {
+        const asksMore =
+          input.resume.length === 0 || (await planRun(instance, request, head)).added.some(isUsers);
+        if (!asksMore || request.settings.onBusyThread === "reject") throw busy(head);
+        await cancelRun(instance, head, "superseded");
+      } else {
+        const { texts, ...plan } = await planRun(instance, request, head);
+        if (await store.admit(plan.record, texts)) return plan;
+      }
+    } catch (error) {
+      // The thread was erased while it was being read.
+      if (!(error instanceof NotFoundError)) throw error;
     }
 
     if (instance.state !== "open") throw shuttingDown();
@@ -89,26 +99,33 @@ function repeated(existing: RunRecord, digest: string, input: AgentInput): RunRe
 
 async function planRun(
   { store, id: owner, leaseMs }: Instance,
-  { parsed, options, settings }: Request,
+  { parsed, options, settings, sync, forwardedProps }: Request,
   head: RunRecord | undefined,
-): Promise<Admitted> {
+): Promise<Admitted & { texts: InputTexts }> {
   const { threadId, runId, parentRunId, messages, resume } = parsed.input;
   const now = settings.clock.now();
+  const key = randomUUID();
   const resumption = await judgeResume(store, head, resume, now);
-  const placement = await place(
+  const { history = "start" } = settings.allowFromClient ?? {};
+  const carried = head?.calls.filter(({ value }) => value !== "delegated") ?? [];
+  const { thread, added, requester, follower, messagesText, stateText } = await openTurn(
     store,
     head,
-    messages,
-    head && turnContinued(head, resumption, messages),
+    {
+      messages,
+      state: parsed.input.state,
+      hostState:
+        options.state === undefined
+          ? undefined
+          : (JSON.parse(JSON.stringify(options.state)) as unknown),
+      sync,
+      branches: branchesOf(resumption),
+      takesAnswers: history === "start" ? !head : history,
+      serverCalls: new Set(carried.map(({ context }) => context.toolCallId)),
+      idPrefix: idPrefix({ runId, key }),
+    },
   );
 
-  // A reloaded page answers with neither history nor state.
-  const sentState: unknown = parsed.input.state;
-  const { storedState } = placement;
-  const inherits = storedState !== undefined && JSON.stringify(sentState) === "{}";
-  const state = options.state ?? (inherits ? storedState : sentState);
-
-  const key = randomUUID();
   const record: RunRecord = {
     format: FORMAT,
     scope: options.scope,
@@ -132,25 +149,28 @@ async function planRun(
     awaitingUntil: awaitingUntil(resumption.interrupts),
     calls: head?.calls ?? [],
     usedTools: head?.usedTools ?? false,
-    history: placement.history,
+    title: defaultTitle(thread.messages),
+    history: { start: thread.version, requester, follower },
   };
-  return { record, parsed, placement, resumption, state, context: options.context };
+  const state = options.state ?? thread.state;
+  const texts = { input: messagesText, inputState: stateText };
+  return {
+    record,
+    parsed,
+    thread,
+    added,
+    resumption,
+    state,
+    forwardedProps,
+    context: options.context,
+    sendsOnlyNew: sync?.since !== undefined,
+    texts,
+  };
 }
 
-/** The paused turn whose history a run has to extend, if its input cannot stand by itself. */
-function turnContinued(
-  head: RunRecord,
-  { open, entries, interrupts }: Resumption,
-  messages: Message[],
-): number | undefined {
-  if (open.length > 0) return head.turn;
-  const answered = interrupts.filter(({ interrupt }) => entries.has(interrupt.id));
-  if (answered.length === 0) return undefined;
-  const turn = answered.reduce((latest, stored) => Math.max(latest, stored.turn), 0);
-  if (turn === head.turn) return turn;
-
-  // The answer is being sent again, by a client that may hold some of what followed it.
-  const sent = new Set(messages.flatMap((message) => callsOf(message).map(({ id }) => id)));
-  const whole = answered.every(({ interrupt: { toolCallId: id } }) => !id || sent.has(id));
-  return whole && messages.some(({ role }) => role === "assistant") ? undefined : turn;
+/** An answer belongs after its question, and an open question must stay in view. */
+function branchesOf({ open, entries }: Resumption): Arrival["branches"] {
+  if (open.length > 0 || [...entries.values()].some(({ status }) => status === "resolved"))
+    return "never";
+  return entries.size > 0 ? "edit" : "always";
 }

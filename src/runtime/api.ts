@@ -1,4 +1,4 @@
-import type { AgentCapabilities, Interrupt, TokenUsage } from "@ag-ui/core";
+import type { AgentCapabilities, Interrupt, Message, TokenUsage } from "@ag-ui/core";
 import type { InspectionEvent } from "xstate";
 import type { RunStatus } from "../../schema/documents.js";
 import type { Agent } from "../agent/agent.js";
@@ -33,6 +33,8 @@ export interface RunSettings<Context = unknown> {
     instructions?: boolean;
     /** Content parts that point at a URL or a provider's file. */
     urls?: boolean;
+    /** The assistant's messages that only the client has. Default: "start", in a thread's first run only. */
+    history?: "start" | boolean;
   };
   /** Asked just before an approved tool runs. Anything but `true` means that it does not. */
   authorize?: (call: ApprovedCall<Context>) => boolean | Promise<boolean>;
@@ -65,7 +67,7 @@ export interface RuntimeOptions<Context = unknown> extends RunSettings<Context> 
 export type RunOptions<Context = unknown> = RunSettings<Context> & {
   /** Derived from the authenticated user, never from the request's body. */
   scope: string;
-  /** The state that the run starts from, in place of the client's. */
+  /** The state that the run starts from, in place of the client's or the thread's. */
   state?: unknown;
 } & (undefined extends Context ? { context?: Context } : { context: Context });
 
@@ -102,10 +104,26 @@ export interface RunStream extends EventStream {
 
 export interface ThreadSummary {
   threadId: string;
+  /** What `updateThread` set, or else the start of the first user message. */
+  title: string;
+  metadata: Record<string, unknown>;
   /** The latest run and its status. */
   runId: string;
   status: RunStatus;
   updatedAt: string;
+}
+
+/** A member that is given replaces the thread's, and `null` puts its default back. */
+export interface ThreadChanges {
+  title?: string | null;
+  metadata?: Record<string, unknown> | null;
+}
+
+export interface MessagesQuery extends ThreadId, PageQuery {
+  /** Reads the thread as this run left it. Default: the latest. */
+  runId?: string;
+  /** Gives tools' results as the model got them, not as clients do. */
+  unredacted?: boolean;
 }
 
 export interface PageQuery {
@@ -134,10 +152,16 @@ export interface Runtime<Context = unknown> {
    * anything that `parseInput` takes, or its result. The run proceeds whether or not it is read.
    */
   run(input: unknown, options: RunOptions<Context>): Promise<RunStream>;
-  /** A run's events after a sequence number, live or ended, from any instance. */
-  attach(run: RunId & { after?: number }): Promise<EventStream>;
-  /** The whole thread, compacted, and then any live run to its end. */
-  connect(thread: ThreadId): Promise<EventStream>;
+  /**
+   * A run's events after a sequence number, live or ended, from any instance. `catchUp` is for the
+   * run's requester, if it attaches from the start: it is sent what it lacked of the thread.
+   */
+  attach(run: RunId & { after?: number; catchUp?: boolean }): Promise<EventStream>;
+  /**
+   * The whole thread, compacted, and then any live run to its end. With `follow` it stays open for
+   * every later run. A follower that has had the thread up to the run `since` gets only those.
+   */
+  connect(thread: ThreadId & { follow?: boolean; since?: string }): Promise<EventStream>;
   /** Cancels a run, or else the thread's latest, and resolves once its outcome is stored. */
   cancel(target: ThreadId & { runId?: string }): Promise<RunReport>;
   /** Fails a live run as `worker_lost` without waiting for its lease to lapse. */
@@ -151,8 +175,13 @@ export interface Runtime<Context = unknown> {
   listThreads(
     query: { scope: string } & PageQuery,
   ): Promise<{ threads: ThreadSummary[]; cursor?: string }>;
+  /** A thread's messages: the newest page first, each page in order. A live run's output is not among them. */
+  getMessages(query: MessagesQuery): Promise<{ messages: Message[]; cursor?: string }>;
+  updateThread(thread: ThreadId, changes: ThreadChanges): Promise<ThreadSummary>;
   /** Cancels any live run, then erases the thread. */
   deleteThread(thread: ThreadId): Promise<void>;
+  /** Does that to every thread of a scope. */
+  deleteScope(scope: string): Promise<void>;
 
   /** Open interrupts, a page of threads at a time. */
   listInterrupts(

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { toolMachine } from "../../machines/tool.js";
 import { callStage, type RunRecord } from "../../schema/documents.js";
 import { shuttingDown } from "../delivery/follow.js";
-import { NotFoundError, PersistenceError } from "../errors.js";
+import { PersistenceError } from "../errors.js";
 import { advance } from "../run/actors.js";
 import { isPending } from "../run/interrupts.js";
 import { callRecord, resultTexts } from "../run/results.js";
@@ -59,16 +59,4 @@ export async function lapseApprovals(
     .filter(({ stage, snapshot }) => stage === callStage.open && snapshot.status === "done");
   await store.putCalls(calls.map((call) => callRecord(ended, { ...call, result, updatedAt })));
   await eraseLeftovers(store, ended);
-}
-
-/** Ends a thread's live run and erases it, again if a new run gets in between. */
-export async function eraseThread(instance: Instance, thread: { scope: string; threadId: string }) {
-  let latest = await instance.store.find(thread);
-  if (!latest) throw new NotFoundError("thread");
-  while (latest) {
-    await cancelRun(instance, latest, "deleted");
-    if (await instance.store.deleteThread(latest)) return;
-    await sleep(POLL_MS);
-    latest = await instance.store.find(thread);
-  }
 }

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { PROTOCOL_VERSION, type AgentCapabilities } from "@ag-ui/core";
 import type { InspectionEvent } from "xstate";
 import { redactAll, redactNone } from "../agent/redaction.js";
-import { follow } from "../delivery/follow.js";
+import { shuttingDown } from "../delivery/follow.js";
 import { JournalWriter } from "../delivery/journal.js";
-import { Reader } from "../delivery/reader.js";
+import { Viewing } from "../delivery/viewing.js";
 import {
   ConfigurationError,
   ConflictError,
@@ -12,24 +12,28 @@ import {
   NotFoundError,
   RunError,
 } from "../errors.js";
-import { defaultLimits } from "../input/limits.js";
-import { parseInput } from "../input/parse.js";
+import { defaultLimits, type Limits } from "../input/limits.js";
+import { parseInput, type ParsedInput } from "../input/parse.js";
+import { readSync } from "../input/sync.js";
 import { LiveRun } from "../run/live-run.js";
-import { repeating } from "../store/repeating.js";
+import { exceeds } from "../run/publisher.js";
+import { dependable } from "../store/dependable.js";
 import { isLive } from "../store/store.js";
 import { admit } from "./admission.js";
 import type { RunOptions, RunStream, Runtime, RuntimeOptions } from "./api.js";
-import { cancelRun, eraseThread, lapseApprovals } from "./cancel.js";
+import { cancelRun, lapseApprovals } from "./cancel.js";
 import { drain } from "./drain.js";
 import type { Instance } from "./instance.js";
 import { contain, loggable, type Logger } from "./logger.js";
-import { findRun, queriesOf, threadOf } from "./queries.js";
+import { checkId, findRun, threadOf } from "./lookup.js";
+import { queriesOf } from "./queries.js";
+import { threadMethods } from "./threads.js";
 import { recoverRun } from "./recovery.js";
 import { currentReport } from "./report.js";
-import { liveStream, replayStream } from "./run-stream.js";
+import { attachedStream, liveStream, replayStream } from "./run-stream.js";
 import { runtimeSettings, settingsForRun, type Settings } from "./settings.js";
 import { createMeters } from "./telemetry.js";
-import { threadStream } from "./thread-stream.js";
+import { followingStream, threadStream } from "./thread-stream.js";
 import { startUpkeep } from "./upkeep.js";
 
 /**
@@ -48,11 +52,12 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   const { strict = false, leaseMs = 10_000, retentionMs } = options;
   const given = Object.entries(options.limits ?? {}).filter(([, limit]) => limit !== undefined);
   const limits = Object.freeze({ ...defaultLimits, ...Object.fromEntries(given) });
-  const store = repeating(options.store);
+  const store = dependable(options.store);
   const instance: Instance = {
     id: randomUUID(),
     store,
     journal: new JournalWriter(store),
+    viewing: new Viewing(store, ({ key }) => instance.live.get(key)?.feed),
     meters: createMeters(),
     settings,
     limits,
@@ -70,7 +75,13 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     const { agent, logger } = forRun;
     if (!agent) throw new ConfigurationError("Give an agent to createRuntime, or to this run.");
     const parsed = parseInput(source, { limits, strict, logger });
-    const admitted = await admit(instance, { parsed, options: runOptions, settings: forRun });
+    checkStateSize(parsed, limits);
+    const admitted = await admit(instance, {
+      parsed,
+      options: runOptions,
+      settings: forRun,
+      ...readSync(parsed.input.forwardedProps),
+    });
     if (!("record" in admitted)) return replayStream(instance, admitted, parsed, logger);
 
     if (admitted.resumption.ignored > 0) {
@@ -82,6 +93,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     }
     const run = new LiveRun(instance, forRun, admitted);
     void run.drive(agent);
+    instance.viewing.announce(admitted.record);
     if (instance.state === "overdue" || instance.state === "closed")
       run.fail(new RunError("server_shutdown"));
     return liveStream(run);
@@ -89,6 +101,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
 
   return {
     ...queriesOf(instance),
+    ...threadMethods(instance),
     limits,
     logger: settings.logger,
 
@@ -102,16 +115,21 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       }
     },
 
-    async attach({ after = 0, ...target }) {
+    async attach({ after = 0, catchUp = false, ...target }) {
       if (!Number.isSafeInteger(after) || after < 0) {
         const message = "after must be a whole number that is not negative.";
         throw new InputError("invalid_input", message, { member: "after" });
       }
-      const run = await findRun(instance, target);
-      return new Reader((reader) => follow(instance, run, after, reader));
+      return attachedStream(instance, await findRun(instance, target), after, catchUp);
     },
 
-    connect: async (thread) => threadStream(instance, await findRun(instance, threadOf(thread))),
+    async connect({ follow, since, ...target }) {
+      const thread = threadOf(target);
+      if (!follow) return threadStream(instance, await findRun(instance, thread));
+      if (instance.state === "closed") throw shuttingDown();
+      if (since !== undefined) checkId("since", since);
+      return followingStream(instance, thread, since);
+    },
 
     async cancel(target) {
       const ended = await cancelRun(instance, await findRun(instance, target), "requested");
@@ -125,8 +143,6 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       if (!isLive(run)) throw new ConflictError("run_conflict", "This run has already ended.");
       return currentReport(instance, await recoverRun(instance, run));
     },
-
-    deleteThread: async (thread) => eraseThread(instance, threadOf(thread)),
 
     capabilities: () => capabilitiesOf(settings),
 
@@ -154,6 +170,15 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       return (closing ??= drain(instance, admitting, stopUpkeep, drainMs));
     },
   };
+}
+
+/** A state is stored and sent back in one event. */
+function checkStateSize({ json, input }: ParsedInput, { valueBytes }: Limits): void {
+  const maxBytes = Math.max(valueBytes, defaultLimits.valueBytes);
+  if (!exceeds(json, maxBytes) || !exceeds(JSON.stringify(input.state), maxBytes)) return;
+  throw new InputError("input_too_large", `state is larger than ${maxBytes} bytes.`, {
+    member: "state",
+  });
 }
 
 /** An inspector is called inside transitions, where an error would break the run. */

@@ -33,6 +33,7 @@ export async function drain(
   for (const run of live.values()) run.fail(new RunError("server_shutdown"));
   await within(GRACE_MS, idle);
   instance.state = "closed";
+  instance.viewing.close();
   const gaveUp = live.size > 0;
   for (const run of live.values()) run.abandon(new PersistenceError());
   await within(gaveUp ? 0 : GRACE_MS, stopUpkeep);

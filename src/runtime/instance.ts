@@ -1,5 +1,6 @@
 import type { InspectionEvent } from "xstate";
 import type { JournalWriter } from "../delivery/journal.js";
+import type { Viewing } from "../delivery/viewing.js";
 import type { Limits } from "../input/limits.js";
 import type { LiveRun } from "../run/live-run.js";
 import type { Store } from "../store/store.js";
@@ -12,6 +13,7 @@ export interface Instance {
   readonly id: string;
   readonly store: Store;
   readonly journal: JournalWriter;
+  readonly viewing: Viewing;
   readonly meters: Meters;
   readonly settings: Settings;
   readonly limits: Readonly<Limits>;

@@ -1,79 +1,18 @@
 import { z } from "zod";
 import { toolMachine } from "../../machines/tool.js";
-import { callStage, type RunRecord } from "../../schema/documents.js";
+import { callStage } from "../../schema/documents.js";
 import { redactAll } from "../agent/redaction.js";
-import { ConflictError, InputError, NotFoundError } from "../errors.js";
+import { ConflictError, NotFoundError } from "../errors.js";
 import { advance } from "../run/actors.js";
 import { asText, callRecord, idempotencyKey, redacted } from "../run/results.js";
-import type { ThreadId } from "../store/store.js";
-import type { PageQuery, Runtime } from "./api.js";
+import type { Runtime } from "./api.js";
 import type { Instance } from "./instance.js";
+import { checkId, findRun, latestRuns, limitOf, pageOf, readCursor, threadOf } from "./lookup.js";
 import { currentReport, isoTime } from "./report.js";
 import { openInterrupts } from "./resume.js";
 import { checkScope } from "./settings.js";
 
-const invalid = (member: string, problem: string) =>
-  new InputError("invalid_input", `${member} ${problem}.`, { member });
-
-/** Only the scope and the thread's id, checked: callers' objects go no further than this. */
-export function threadOf({ scope, threadId }: ThreadId): ThreadId {
-  checkScope(scope);
-  checkId("threadId", threadId);
-  return { scope, threadId };
-}
-
-function checkId(member: string, id: unknown): void {
-  if (typeof id !== "string" || !id.isWellFormed())
-    throw invalid(member, "must be a well-formed string");
-}
-
-/** A run, or else its thread's latest. */
-export async function findRun({ store }: Instance, target: ThreadId & { runId?: string }) {
-  const { runId } = target;
-  if (runId !== undefined) checkId("runId", runId);
-  const run = await store.find(threadOf(target), runId === undefined ? {} : { runId });
-  if (!run) throw new NotFoundError(runId === undefined ? "thread" : "run");
-  return run;
-}
-
-function limitOf({ limit = 50 }: PageQuery): number {
-  if (Number.isInteger(limit) && limit >= 1 && limit <= 200) return limit;
-  throw invalid("limit", "must be a whole number from 1 to 200");
-}
-
-function readCursor<Value>(schema: z.ZodType<Value>, { cursor }: PageQuery): Value | undefined {
-  if (cursor === undefined) return undefined;
-  try {
-    return schema.parse(JSON.parse(Buffer.from(cursor, "base64url").toString()));
-  } catch {
-    throw invalid("cursor", "is not one that a page gave");
-  }
-}
-
-/** Cuts a page from a result that was asked for one more, to know whether there is a next. */
-function pageOf(found: RunRecord[], limit: number, positionOf: (last: RunRecord) => unknown) {
-  const records = found.slice(0, limit);
-  if (found.length <= limit) return { records, cursor: undefined };
-  const position = JSON.stringify(positionOf(records.at(-1)!));
-  return { records, cursor: Buffer.from(position).toString("base64url") };
-}
-
-const threadPosition = z.object({ createdAt: z.number(), threadId: z.string() });
-
-async function latestRuns(
-  { store }: Instance,
-  query: { scope: string } & PageQuery,
-  awaitingAt?: number,
-) {
-  checkScope(query.scope);
-  const limit = limitOf(query);
-  const after = readCursor(threadPosition, query);
-  const found = await store.listThreads(query.scope, { limit: limit + 1, after, awaitingAt });
-  return pageOf(found, limit, ({ createdAt, threadId }) => ({ createdAt, threadId }));
-}
-
-type Queries =
-  "getRun" | "listRuns" | "listThreads" | "listInterrupts" | "listUnknownCalls" | "resolveCall";
+type Queries = "getRun" | "listRuns" | "listInterrupts" | "listUnknownCalls" | "resolveCall";
 
 /** The runtime's methods that concern stored runs and calls, and need no live run. */
 export function queriesOf(instance: Instance): Pick<Runtime, Queries> {
@@ -90,17 +29,6 @@ export function queriesOf(instance: Instance): Pick<Runtime, Queries> {
         runs: await Promise.all(records.map((run) => currentReport(instance, run))),
         cursor,
       };
-    },
-
-    async listThreads(query) {
-      const { records, cursor } = await latestRuns(instance, query);
-      const threads = records.map(({ threadId, runId, status, updatedAt }) => ({
-        threadId,
-        runId,
-        status,
-        updatedAt: isoTime(updatedAt),
-      }));
-      return { threads, cursor };
     },
 
     async listInterrupts(query) {

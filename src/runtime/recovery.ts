@@ -5,7 +5,13 @@ import { toolMachine } from "../../machines/tool.js";
 import { callStage, type RunRecord } from "../../schema/documents.js";
 import { readJournal } from "../delivery/journal.js";
 import { NotFoundError } from "../errors.js";
-import { callsOf, patchInPlace, Transcript } from "../history/transcript.js";
+import { callsOf, resultStatusOf } from "../protocol/messages.js";
+import { patchInPlace } from "../protocol/patch.js";
+import { Transcript } from "../protocol/transcript.js";
+import { changeOf } from "../thread/changes.js";
+import { readThread, startOf } from "../thread/read.js";
+import { expand, isShortForm } from "../thread/short-forms.js";
+import type { Thread } from "../thread/thread.js";
 import { advance } from "../run/actors.js";
 import { endedRecord } from "../run/record.js";
 import { callRecord, resultEvent, resultMessageId, resultTexts } from "../run/results.js";
@@ -20,7 +26,8 @@ import { outcomeAttributes } from "./telemetry.js";
 export async function recoverRun(instance: Instance, run: RunRecord): Promise<RunRecord> {
   const { store, settings } = instance;
   const now = settings.clock.now();
-  const { transcript, state, sequence } = await readSurvivors(instance, run);
+  const start = await readThread(store, startOf(run));
+  const { transcript, state, sequence } = await readSurvivors(instance, run, start);
 
   const lost = run.calls.map((snapshot) => advance(toolMachine, snapshot, { type: "lose" }));
   const unknown = lost.filter(({ value }) => value === "unknown");
@@ -38,32 +45,38 @@ export async function recoverRun(instance: Instance, run: RunRecord): Promise<Ru
   });
   if (calls.length > 0) await store.putCalls(calls);
 
-  const answered = new Set(transcript.messages.map((m) => m.role === "tool" && m.toolCallId));
   for (const { toolCallId, runId, snapshot, result } of calls) {
-    const inHistory = runId !== run.runId || streamed.has(toolCallId);
-    if (answered.has(toolCallId) || !inHistory) continue;
+    const shown = transcript.resultOf(toolCallId);
+    if (!streamed.has(toolCallId) || (shown && resultStatusOf(shown) !== "unknown")) continue;
     transcript.apply(
-      resultEvent(resultMessageId(run, runId, toolCallId), { snapshot, result: result! }),
+      resultEvent(shown?.id ?? resultMessageId(run, runId, toolCallId), {
+        snapshot,
+        result: result!,
+      }),
     );
   }
   const unknownIds = calls
     .filter(({ stage }) => stage === callStage.unknown)
     .map((c) => c.toolCallId);
 
-  const { messages } = transcript;
+  const { thread, messagesText, stateText } = changeOf(
+    start,
+    { messages: transcript.messages, state },
+    { turn: run.turn, isAgent: true },
+  );
   const failure = { type: "fail", code: "worker_lost" } as const;
   const ended = endedRecord(run, {
     snapshot: advance(runMachine, run.snapshot, failure, { type: "closed" }, { type: "stored" }),
     now,
     sequence: sequence + 1,
-    messages,
+    thread,
     raised: [],
     calls: lost.filter(({ value }) => value !== "unknown"),
     usedTools: true,
     outcome: { unknownToolCallIds: unknownIds.length > 0 ? unknownIds : undefined },
   });
   const saved = await store
-    .save({ ...ended, writeId: randomUUID() }, JSON.stringify({ messages, state }))
+    .save({ ...ended, writeId: randomUUID() }, { output: messagesText, outputState: stateText })
     .catch(async (error: unknown) => {
       if (error instanceof NotFoundError) await eraseLeftovers(store, run);
       throw error;
@@ -78,13 +91,13 @@ export async function recoverRun(instance: Instance, run: RunRecord): Promise<Ru
 }
 
 /** What the journal kept of a run, up to its first gap. */
-async function readSurvivors({ store }: Instance, run: RunRecord) {
-  const transcript = new Transcript();
-  let state: unknown;
+async function readSurvivors({ store }: Instance, run: RunRecord, start: Thread) {
+  const transcript = new Transcript(start.messages);
+  let { state } = start;
   let sequence = 0;
   for (let batches; (batches = await readJournal(store, run, sequence)).length > 0;) {
     for (const json of batches.flatMap(({ events }) => events)) {
-      const event = JSON.parse(json) as AGUIEvent;
+      const event = JSON.parse(isShortForm(json) ? expand(json, start) : json) as AGUIEvent;
       transcript.apply(event);
       if (event.type === EventType.STATE_SNAPSHOT) state = event.snapshot;
       if (event.type === EventType.STATE_DELTA) state = patchInPlace(state, event.delta);

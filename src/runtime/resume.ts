@@ -6,8 +6,10 @@ import { interruptMachine, type InterruptEvent } from "../../machines/interrupt.
 import type { RunRecord, StoredInterrupt } from "../../schema/documents.js";
 import { ConflictError } from "../errors.js";
 import { canonicalJson, sha256 } from "../input/canonical.js";
+import { isObject, type JsonObject } from "../input/member.js";
 import { actorOf, advance, persist } from "../run/actors.js";
 import { isPending } from "../run/interrupts.js";
+import { asText, sameArguments } from "../run/results.js";
 import type { Store } from "../store/store.js";
 
 /** What an input's `resume` does to its thread's interrupts, if the run is admitted. */
@@ -28,7 +30,7 @@ const MAX_LOOKUPS = 32;
 
 const decisionSchema = z.union([
   z.boolean(),
-  z.strictObject({ approved: z.boolean(), reason: z.string().nullish() }),
+  z.looseObject({ approved: z.boolean(), reason: z.string().nullish() }),
 ]);
 
 /** An interrupt as it stands at a time. */
@@ -82,6 +84,16 @@ export async function judgeResume(
     const actor = actorOf(interruptMachine, { snapshot: stored.snapshot }).start();
     const event = eventOf(entry, stored, now);
     if (typeof event === "string") throw reject(`resume[${index}].payload`, event);
+    if (
+      event.type === "approve" &&
+      stored.kind === "approval" &&
+      (await changesCall(store, head, stored, entry.payload))
+    ) {
+      throw reject(
+        `resume[${index}].payload`,
+        "differs from the call, whose arguments cannot be edited",
+      );
+    }
     if (!actor.getSnapshot().can(event)) {
       const { value } = stored.snapshot;
       const problem =
@@ -158,14 +170,47 @@ function eventOf(
   const payload: unknown = entry.payload;
   if (stored.kind === "approval") {
     const { data } = decisionSchema.safeParse(payload ?? true);
-    if (data === undefined) {
-      return "must be true, false or { approved, reason? }; a call's arguments cannot be edited";
-    }
+    if (data === undefined) return "must be true, false or { approved, reason? }";
     const approved = typeof data === "boolean" ? data : data.approved;
     return approved ? { type: "approve", now } : { type: "deny" };
   }
   const problem = mismatch(stored.interrupt.responseSchema, payload ?? null);
   return problem ?? { type: "approve", now, answerDigest: sha256(canonicalJson(payload ?? null)) };
+}
+
+/** Some clients repeat the call in their approval. One that approves another call approves nothing. */
+async function changesCall(
+  store: Store,
+  head: RunRecord,
+  { interrupt }: StoredInterrupt,
+  payload: unknown,
+): Promise<boolean> {
+  if (!isObject(payload)) return false;
+  const { approved: _approved, reason: _reason, ...others } = payload;
+  if (Object.keys(others).length === 0) return false;
+  const [call] = await store.findCalls(head, [interrupt.toolCallId!]);
+  if (!call) return true;
+  const { toolCallId, name } = call.snapshot.context;
+  const repeated = isObject(others.toolCall) ? others.toolCall : {};
+  const wholes = [others.editedArgs, others.args, others.arguments, repeated.arguments];
+  const args = argumentsOf(call.arguments);
+  return (
+    (repeated.callId ?? toolCallId) !== toolCallId ||
+    (repeated.name ?? name) !== name ||
+    wholes.some(
+      (given) =>
+        given !== undefined && given !== null && !sameArguments(call.arguments, asText(given)),
+    ) ||
+    Object.entries(others).some(
+      ([key, value]) => Object.hasOwn(args, key) && !isDeepStrictEqual(args[key], value),
+    )
+  );
+}
+
+/** A call that is put to a person has valid JSON for arguments, or none. */
+function argumentsOf(json = ""): JsonObject {
+  const args: unknown = JSON.parse(json.trim() || "{}");
+  return isObject(args) ? args : {};
 }
 
 function mismatch(schema: Interrupt["responseSchema"], payload: unknown): string | undefined {

@@ -1,12 +1,13 @@
 import { EventType, type AGUIEvent } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { Batch } from "../delivery/batch.js";
+import { sendStart, sendStoredStart } from "../delivery/catch-up.js";
 import { follow } from "../delivery/follow.js";
 import { errorEvent, startedWithInput, terminalEvent } from "../delivery/lifecycle-events.js";
 import { forOlderClient } from "../delivery/older-clients.js";
 import { Reader, type Source } from "../delivery/reader.js";
-import type { Sink } from "../delivery/stream.js";
-import { contentOf, stateOf } from "../history/ancestry.js";
+import type { EventStream, Sink } from "../delivery/stream.js";
+import { latestOf, readState } from "../thread/read.js";
 import type { ParsedInput } from "../input/parse.js";
 import { isPending } from "../run/interrupts.js";
 import type { LiveRun } from "../run/live-run.js";
@@ -48,11 +49,15 @@ export function liveStream(run: LiveRun): RunStream {
   const { record, parsed } = run.admitted;
   // No closure here may hold `run`, or a requester that never reads would keep its transcript.
   const cancel = () => instance.live.get(record.key)?.cancel("disconnected");
+  const lag = record.history.requester;
+  const thread = lag && run.admitted.thread;
   const source: Source = async (reader) => {
     // Only the requester gets its whole input back. The journal's first event has the new messages.
-    const drained = reader.send(new Batch(1, [startedWithInput(record, parsed.json)]));
+    const drained = thread
+      ? sendStart(reader, record, thread, lag, parsed.json)
+      : reader.send(new Batch(1, [startedWithInput(record, parsed.json)]));
     if (drained) await drained;
-    return follow(instance, record, 1, reader, feed);
+    await follow(instance.viewing, record, 1, reader, feed);
   };
   return new RequesterStream(source, {
     parsed,
@@ -66,6 +71,20 @@ export function liveStream(run: LiveRun): RunStream {
   });
 }
 
+/** A run's events after a cursor. `catchUp` starts with what the run's requester lacked, if anything. */
+export function attachedStream(
+  { viewing }: Instance,
+  run: RunRecord,
+  after: number,
+  catchUp: boolean,
+): EventStream {
+  const lag = catchUp && after === 0 ? run.history.requester : undefined;
+  return new Reader(async (reader) => {
+    if (lag) await sendStoredStart(viewing, reader, run, lag);
+    await follow(viewing, run, lag ? 1 : after, reader);
+  });
+}
+
 /** The answer to a request that has already run: how it ended, and nothing that could append. */
 export async function replayStream(
   instance: Instance,
@@ -73,17 +92,16 @@ export async function replayStream(
   parsed: ParsedInput,
   logger: Logger,
 ): Promise<RunStream> {
-  const [[turn], interrupts] = await Promise.all([
-    instance.store.readTurns(run, run.turn, run.turn),
+  const [snapshot, interrupts] = await Promise.all([
+    readState(instance.store, latestOf(run)),
     currentInterrupts(instance, run),
   ]);
   const open = interrupts.filter(isPending).map(({ interrupt }) => interrupt);
   const answered = interrupts.some(
     ({ snapshot }, index) => isPending(run.interrupts[index]!) && snapshot.value !== "expired",
   );
-  const snapshot = turn && stateOf(contentOf(turn));
   const events: AGUIEvent[] = [
-    ...(snapshot === undefined ? [] : [{ type: EventType.STATE_SNAPSHOT, snapshot } as const]),
+    { type: EventType.STATE_SNAPSHOT, snapshot },
     run.status === "interrupted" && open.length === 0
       ? errorEvent(answered ? "run_resumed" : "interrupt_expired")
       : terminalEvent(run, open),

@@ -29,7 +29,11 @@ const runSettings = z
     redact: callable,
     authorize: callable,
     publish: z.strictObject({ reasoning: flag, toolProgress: flag }),
-    allowFromClient: z.strictObject({ instructions: flag, urls: flag }),
+    allowFromClient: z.strictObject({
+      instructions: flag,
+      urls: flag,
+      history: z.literal(["start", true, false]).optional(),
+    }),
     // A century at most, so that the expiry is a valid date.
     interruptTtlMs: positive.max(100 * 365 * 86_400_000),
     runTimeoutMs: positive.max(MAX_TIMER_MS),

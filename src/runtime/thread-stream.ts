@@ -1,142 +1,168 @@
-import { EventType, type AGUIEvent, type Interrupt, type Message } from "@ag-ui/core";
-import type { Content, RunRecord } from "../../schema/documents.js";
-import { Batch } from "../delivery/batch.js";
+import { randomUUID } from "node:crypto";
+import { EventType, type Interrupt } from "@ag-ui/core";
+import type { RunRecord } from "../../schema/documents.js";
+import { sendAll, sendStoredStart } from "../delivery/catch-up.js";
 import { follow } from "../delivery/follow.js";
 import {
+  errorEvent,
   finishedEvent,
-  resultStatusOf,
+  isLost,
   startedEvent,
   terminalEvent,
 } from "../delivery/lifecycle-events.js";
 import { Reader } from "../delivery/reader.js";
+import { continued, restate, unnumbered } from "../delivery/restatement.js";
 import type { EventStream } from "../delivery/stream.js";
-import { readAncestry } from "../history/ancestry.js";
-import { resultEvent } from "../run/results.js";
-import { isLive } from "../store/store.js";
+import type { Restatement } from "../delivery/viewing.js";
+import { resultStatusOf } from "../protocol/messages.js";
+import { ourMetadata } from "../protocol/metadata.js";
+import { isLive, type ThreadId } from "../store/store.js";
+import { withLateResults } from "../thread/late-results.js";
+import { latestOf } from "../thread/read.js";
 import type { Instance } from "./instance.js";
 import { openInterrupts } from "./resume.js";
 
-/** Characters of messages in one event: within the stock client's 10 MiB at three bytes each. */
-const PAGE_CHARS = 2 * 1024 * 1024;
+/** A follower that has missed more runs than this is given the thread instead of each of them. */
+const MOST_MISSED_RUNS = 20;
 
 /** A thread as one finished run that restates it, followed by its latest run if that is live or failed. */
 export async function threadStream(instance: Instance, head: RunRecord): Promise<EventStream> {
-  const live = isLive(head);
-  const feed = instance.live.get(head.key)?.feed;
-  let content: Content | undefined = await sharedAncestry(instance, head);
-  await showLateResults(instance, head, content.messages);
-  const open = live ? [] : openInterrupts(head, instance.settings.clock.now());
-  const followed = live || (head.status === "failed" && open.length === 0);
-
+  const feed = instance.viewing.feedOf(head);
+  const sendHistory = await readHistory(instance, head);
   return new Reader(async (reader) => {
-    const send = (event: AGUIEvent) => reader.send(new Batch(0, [JSON.stringify(event)]));
-    const ids = { threadId: head.threadId, runId: followed ? `${head.key}:history` : head.runId };
-    for (const event of restate(ids, head.key, content!)) await send(event);
-    content = undefined;
-    await send(finishedEvent(ids, outcomeOf(followed ? undefined : head, open)));
-
-    if (live) return follow(instance, head, 0, reader, feed);
-    if (followed) for (const event of [startedEvent(head), terminalEvent(head)]) await send(event);
+    await sendHistory(reader);
+    if (isLive(head)) await follow(instance.viewing, head, 0, reader, feed);
   });
 }
 
-const beingRead = new Map<string, WeakRef<Content>>();
-const unread = new FinalizationRegistry<string>((key) => {
-  if (!beingRead.get(key)?.deref()) beingRead.delete(key);
-});
+/** The same, and then every later run. A reader that has had the thread up to `since` gets only those. */
+export async function followingStream(
+  instance: Instance,
+  thread: ThreadId,
+  since: string | undefined,
+): Promise<EventStream> {
+  const { store, viewing } = instance;
+  const head = await store.find(thread);
+  const known =
+    since === head?.runId
+      ? head
+      : head && since !== undefined
+        ? await store.find(thread, { runId: since })
+        : undefined;
+  const isLevel =
+    known && !isLive(known) && !isLost(known) && head!.turn - known.turn <= MOST_MISSED_RUNS;
+  const sendHistory = head && !isLevel ? await readHistory(instance, head) : undefined;
 
-/** Readers hold a thread until they have taken it all, so stalled ones share one copy. */
-async function sharedAncestry({ store }: Instance, head: RunRecord): Promise<Content> {
-  const key = `${head.key} ${isLive(head)}`;
-  const held = () => beingRead.get(key)?.deref();
-  const read = held() ?? (await readAncestry(store, head, head.turn));
-  const content = held() ?? read;
-  if (!held()) {
-    beingRead.set(key, new WeakRef(content));
-    unread.register(content, key);
-  }
-  return content;
+  return new Reader(async (reader) => {
+    let last = isLevel ? known : head;
+    if (!head && since !== undefined) return sendErased(reader, thread);
+    if (!head) await sendNothingYet(reader, thread);
+    await sendHistory?.(reader);
+    if (last && isLive(last) && !(await sendRest(instance, last, 0, reader)))
+      return sendErased(reader, thread);
+
+    while (!reader.closed && !viewing.closed) {
+      const next = await viewing.successor({ ...thread, last });
+      if (last && !next) return sendErased(reader, thread);
+      if (!next || next.key === last?.key) {
+        if (!viewing.closed) await viewing.changeOf({ ...thread, last }, reader);
+        continue;
+      }
+      last = next;
+      const lag = next.history.follower;
+      if (lag) await sendStoredStart(viewing, reader, next, lag);
+      if (!(await sendRest(instance, next, lag ? 1 : 0, reader))) return sendErased(reader, thread);
+    }
+  });
 }
 
-function outcomeOf(head: RunRecord | undefined, interrupts: Interrupt[]) {
+/** Sends a run to its end. False if the thread was erased first. */
+async function sendRest(
+  instance: Instance,
+  run: RunRecord,
+  after: number,
+  reader: Reader,
+): Promise<boolean> {
+  const ended = await follow(instance.viewing, run, after, reader);
+  // What a lost run leaves in the thread is not always what its viewers were sent.
+  if (ended && isLost(ended))
+    await (
+      await readHistory(instance, ended, `${ended.key}:recovered`)
+    )(reader);
+  return ended !== null;
+}
+
+/**
+ * Reads a thread, and returns the function that sends it. With `asRunId` that is a run of its own,
+ * and the latest run is not told again.
+ */
+async function readHistory(
+  { store, viewing, settings }: Instance,
+  head: RunRecord,
+  asRunId?: string,
+) {
+  const open = isLive(head) ? [] : openInterrupts(head, settings.clock.now());
+  const failed = head.status === "failed" && open.length === 0 && !asRunId;
+  const runId = asRunId ?? (isLive(head) || failed ? `${head.key}:history` : head.runId);
+  const ids = { threadId: head.threadId, runId, prefix: asRunId ?? head.key };
+
+  async function build(): Promise<Restatement> {
+    const thread = await viewing.thread(latestOf(head));
+    const messages = await withLateResults(store, head, thread.messages);
+    const unknown = messages.filter((message) => resultStatusOf(message) === "unknown");
+    return { batches: restate(ids, { ...thread, messages }), unknown };
+  }
+
+  let key = `${head.key} ${isLive(head)} ${runId}`;
+  let read: Restatement | undefined = await viewing.restatements.read(key, build);
+  // A stalled reader may have kept this copy since before a result came.
+  while ((await withLateResults(store, head, read.unknown)) !== read.unknown) {
+    key += " newer";
+    read = await viewing.restatements.read(key, build);
+  }
+
+  return async (reader: Reader) => {
+    await viewing.restatements.use(
+      key,
+      async () => read!,
+      ({ batches }) => sendAll(reader, batches),
+    );
+    // The stream may stay open for long after this, and must not hold the thread.
+    read = undefined;
+    await reader.send(
+      failed
+        ? unnumbered(continued(ids), startedEvent(head), terminalEvent(head))
+        : unnumbered(isLive(head) ? continued(ids) : finishedEvent(ids, outcomeOf(head, open))),
+    );
+  };
+}
+
+function outcomeOf(head: RunRecord, interrupts: Interrupt[]) {
   if (interrupts.length === 0) {
-    return { type: head?.status === "cancelled" ? "cancelled" : "success" } as const;
+    return { type: head.status === "cancelled" ? "cancelled" : "success" } as const;
   }
   const unowned = interrupts.map((interrupt) => ({ ...interrupt, subagentRunId: undefined }));
   return { type: "interrupt" as const, interrupts: unowned };
 }
 
-/** A result that came after its run had reported the call as unknown. */
-async function showLateResults({ store }: Instance, head: RunRecord, messages: Message[]) {
-  const unknown = messages.filter((message) => resultStatusOf(message) === "unknown");
-  const byCall = new Map(unknown.map((m) => [m.role === "tool" ? m.toolCallId : "", m]));
-  if (byCall.size === 0) return;
-  for (const { toolCallId, snapshot, result } of await store.findCalls(head, [...byCall.keys()])) {
-    const message = byCall.get(toolCallId);
-    if (!message || !result) continue;
-    const { content, metadata } = resultEvent(message.id, { snapshot, result });
-    Object.assign(message, { content, metadata });
-  }
+/** It has no snapshot, which would take away the messages that a client is about to start the thread with. */
+function sendNothingYet(reader: Reader, { threadId }: ThreadId) {
+  const ids = { threadId, runId: `${randomUUID()}:empty` };
+  return reader.send(
+    unnumbered(startedEvent(ids), {
+      ...finishedEvent(ids, { type: "success" }),
+      metadata: ourMetadata({ empty: true }),
+    }),
+  );
 }
 
-/**
- * Opens a run that gives a client the messages and state. A snapshot replaces, so it can hold only
- * the first page of a long thread. Each further page is the input of a run of its own, which adds.
- */
-function* restate(
-  ids: { threadId: string; runId: string },
-  key: string,
-  content: Content,
-): Generator<AGUIEvent> {
-  const pages = paginate(content.messages);
-  for (const [index, page] of pages.entries()) {
-    const isLast = index === pages.length - 1;
-    const run = isLast ? ids : { ...ids, runId: `${key}:page${index + 1}` };
-    const input = { ...run, messages: page.messages, tools: [], context: [] };
-    yield index === 0 ? startedEvent(run) : { ...startedEvent(run), input };
-    if (index === 0) yield { type: EventType.MESSAGES_SNAPSHOT, messages: page.messages };
-    if (page.overflow) yield* appendText(page.messages.at(-1)!, page.overflow);
-    if (!isLast) yield finishedEvent(run, { type: "success" });
-  }
-  if (content.state !== undefined)
-    yield { type: EventType.STATE_SNAPSHOT, snapshot: content.state };
-}
-
-interface Page {
-  messages: Message[];
-  /** The text of the page's last message, if no event could hold it. */
-  overflow?: string;
-}
-
-function paginate(messages: Message[]): Page[] {
-  const pages: Page[] = [{ messages: [] }];
-  let chars = 0;
-  for (const message of messages) {
-    const size = JSON.stringify(message).length;
-    const last = pages.at(-1)!;
-    if (last.messages.length > 0 && chars + size > PAGE_CHARS) {
-      pages.push({ messages: [] });
-      chars = 0;
-    }
-    chars += size;
-    const page = pages.at(-1)!;
-    const streamed = message.role === "assistant" || message.role === "reasoning";
-    if (streamed && size > PAGE_CHARS && message.content && !message.subagentRunId) {
-      page.overflow = message.content;
-      page.messages.push({ ...message, content: "" });
-    } else {
-      page.messages.push(message);
-    }
-  }
-  return pages;
-}
-
-function* appendText({ id: messageId, role }: Message, text: string): Generator<AGUIEvent> {
-  const kind = role === "reasoning" ? "REASONING" : "TEXT";
-  yield { type: EventType[`${kind}_MESSAGE_START`], messageId, role } as AGUIEvent;
-  for (let start = 0; start < text.length; start += PAGE_CHARS / 2) {
-    const delta = text.slice(start, start + PAGE_CHARS / 2);
-    yield { type: EventType[`${kind}_MESSAGE_CONTENT`], messageId, delta };
-  }
-  yield { type: EventType[`${kind}_MESSAGE_END`], messageId };
+async function sendErased(reader: Reader, { threadId }: ThreadId): Promise<void> {
+  await reader.send(
+    unnumbered(
+      startedEvent({ threadId, runId: `${randomUUID()}:erased` }),
+      { type: EventType.MESSAGES_SNAPSHOT, messages: [] },
+      { type: EventType.STATE_SNAPSHOT, snapshot: {} },
+      errorEvent("thread_deleted"),
+    ),
+  );
 }

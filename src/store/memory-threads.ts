@@ -1,5 +1,5 @@
 import type { RunStatus } from "../../schema/documents.js";
-import type { ThreadId, ThreadRef } from "./store.js";
+import type { RunTexts, ThreadDetails, ThreadId, ThreadRef } from "./store.js";
 
 /** A record as JSON text, beside the members that queries and conditions read. */
 export interface HeldRun {
@@ -12,8 +12,7 @@ export interface HeldRun {
   leaseMs: number;
   renewedAt: number;
   state: RunState;
-  input: string;
-  output: string | undefined;
+  texts: RunTexts;
   /** Ordered by `last`. */
   journal: { first: number; last: number; events: string }[];
 }
@@ -41,6 +40,7 @@ export interface HeldThread extends ThreadRef {
   runs: HeldRun[];
   byRunId: Map<string, HeldRun>;
   calls: Map<string, HeldCall> | undefined;
+  details: ThreadDetails | undefined;
   liveRuns: number;
   bytes: number;
   /** Where `EvictionOrder` has it. */
@@ -137,6 +137,7 @@ export class Threads {
       runs: [],
       byRunId: new Map(),
       calls: undefined,
+      details: undefined,
       liveRuns: 0,
       bytes: 0,
       place: "none",

@@ -9,7 +9,15 @@ import { ConfigurationError, RefusalError } from "../errors.js";
 import { merged } from "../merged.js";
 import { latestOf, Threads, type HeldCall, type HeldRun, type RunState } from "./memory-threads.js";
 import { assertAlreadySaved, JOURNAL_PAGE_LENGTH } from "./shared.js";
-import { isLive, type Store, type ThreadQuery } from "./store.js";
+import {
+  isLive,
+  type RunRef,
+  type RunTexts,
+  type Store,
+  type ThreadDetails,
+  type ThreadQuery,
+  type Turn,
+} from "./store.js";
 
 export interface MemoryStoreOptions {
   /** How much to hold before evicting idle threads, at two bytes a character. Default 256 MiB. */
@@ -21,6 +29,16 @@ const RUN_OVERHEAD = 1024;
 const ENTRY_OVERHEAD = 128;
 
 const weigh = (text = ""): number => text.length * 2;
+const weighAll = (texts: Partial<RunTexts> | ThreadDetails = {}): number =>
+  Object.values<string | undefined>({ ...texts }).reduce((sum, text) => sum + weigh(text), 0);
+
+/** Unlike a spread, does not let an undefined member erase one that is held. */
+function withGiven<Texts extends object>(held: Texts, given: Partial<Texts>): Texts {
+  const texts = { ...held };
+  for (const name in given) texts[name] = given[name] ?? texts[name];
+  return texts;
+}
+
 const recordOf = (run: HeldRun) => JSON.parse(run.state.text) as RunRecord;
 const callOf = (call: HeldCall) => JSON.parse(call.text) as CallRecord;
 
@@ -50,8 +68,21 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
   }
   const threads = new Threads();
 
+  function entriesAfter(ref: RunRef, after: number): JournalEntry[] {
+    const journal = threads.run(ref, ref.key)?.journal ?? [];
+    const { scope, threadId, epoch, key: runKey } = ref;
+    const page: JournalEntry[] = [];
+    let next = journal.findLastIndex((held) => held.last <= after) + 1;
+    for (let length = 0; next < journal.length && length < JOURNAL_PAGE_LENGTH; next++) {
+      const held = journal[next]!;
+      page.push({ format: FORMAT, scope, threadId, epoch, runKey, ...held });
+      length += held.events.length;
+    }
+    return page;
+  }
+
   return {
-    async admit(record, input) {
+    async admit(record, texts) {
       if (threads.run(record, record.key)) return true;
       const existing = threads.get(record);
       if (record.turn !== (existing?.runs.length ?? 0) + 1) return false;
@@ -60,7 +91,7 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
       }
 
       const state = stateOf(record);
-      const bytes = RUN_OVERHEAD + weigh(state.text) + weigh(input);
+      const bytes = RUN_OVERHEAD + weigh(state.text) + weighAll(texts);
       // Expiry is on the runtime's clock, which the new record has just read.
       if (!threads.shrinkTo(maxBytes - bytes, record.createdAt, existing)) {
         throw new RefusalError(
@@ -80,24 +111,23 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
         leaseMs: record.leaseMs,
         renewedAt: performance.now(),
         state,
-        input,
-        output: undefined,
+        texts: { ...texts },
         journal: [],
       });
       return true;
     },
 
-    async save(record, output) {
+    async save(record, texts = {}) {
       const run = threads.run(record, record.key);
       if (
         run?.state.live &&
         run.state.revision === record.revision &&
         run.digest === record.digest
       ) {
-        const before = weigh(run.state.text) + weigh(run.output);
+        const before = weigh(run.state.text) + weighAll(run.texts);
         run.state = stateOf(merged(record, { revision: record.revision + 1 }));
-        run.output = output ?? run.output;
-        threads.grow(run.thread, weigh(run.state.text) + weigh(run.output) - before);
+        run.texts = withGiven(run.texts, texts);
+        threads.grow(run.thread, weigh(run.state.text) + weighAll(run.texts) - before);
         if (!run.state.live) threads.endRun(run);
       } else {
         assertAlreadySaved(record, run && { ...run.state, digest: run.digest });
@@ -118,9 +148,40 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
       return found && recordOf(found);
     },
 
-    async readTurns(ref, from, to) {
+    async readTurns(ref, from, to, names) {
       const runs = threads.inEpoch(ref)?.runs.slice(Math.max(from - 1, 0), Math.max(to, 0)) ?? [];
-      return runs.map((run) => ({ record: recordOf(run), input: run.input, output: run.output }));
+      return runs.map(({ texts }, index) => {
+        const turn: Turn = { turn: Math.max(from, 1) + index };
+        for (const name of names) turn[name] = texts[name];
+        return turn;
+      });
+    },
+
+    async listMarks(wanted) {
+      return wanted.flatMap((id) => {
+        const runs = threads.get(id)?.runs.slice(id.turn - 1) ?? [];
+        return runs.map(({ thread: { scope, threadId, epoch }, key, state: { live } }, index) => ({
+          scope,
+          threadId,
+          epoch,
+          key,
+          turn: id.turn + index,
+          live,
+        }));
+      });
+    },
+
+    async putDetails(ref, details) {
+      const thread = threads.inEpoch(ref);
+      if (!thread) return false;
+      const before = weighAll(thread.details);
+      thread.details = withGiven(thread.details ?? {}, details);
+      threads.grow(thread, weighAll(thread.details) - before);
+      return true;
+    },
+
+    async findDetails(refs) {
+      return refs.map((ref) => ({ ...threads.inEpoch(ref)?.details }));
     },
 
     async listRuns(id, { limit, beforeTurn = Infinity }) {
@@ -175,17 +236,10 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
       }
     },
 
-    async readJournal(ref, after) {
-      const journal = threads.run(ref, ref.key)?.journal ?? [];
-      const { scope, threadId, epoch, key: runKey } = ref;
-      const page: JournalEntry[] = [];
-      let next = journal.findLastIndex((held) => held.last <= after) + 1;
-      for (let length = 0; next < journal.length && length < JOURNAL_PAGE_LENGTH; next++) {
-        const held = journal[next]!;
-        page.push({ format: FORMAT, scope, threadId, epoch, runKey, ...held });
-        length += held.events.length;
-      }
-      return page;
+    readJournal: async (run, after) => entriesAfter(run, after),
+
+    async readJournals(cursors) {
+      return cursors.flatMap(({ run, after }) => entriesAfter(run, after));
     },
 
     async putCalls(calls) {

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ActorsError, PersistenceError } from "../errors.js";
-import type { Store } from "./store.js";
 
 const FIRST_DELAY_MS = 25;
 const PATIENCE_MS = 3000;
@@ -25,32 +24,4 @@ async function repeat<Value>(operation: () => Promise<Value>, first: unknown): P
     }
   }
   throw error;
-}
-
-/** The store as the runtime uses it: a definite answer, or else `PersistenceError`. */
-export function repeating(store: Store): Store {
-  const wrap = <Name extends keyof Store>(name: Name) =>
-    ((...args: unknown[]) =>
-      untilAnswered(async () => Reflect.apply(store[name], store, args) as unknown)) as Store[Name];
-
-  return {
-    admit: wrap("admit"),
-    save: wrap("save"),
-    find: wrap("find"),
-    readTurns: wrap("readTurns"),
-    listRuns: wrap("listRuns"),
-    listThreads: wrap("listThreads"),
-    listIdleThreads: wrap("listIdleThreads"),
-    deleteThread: wrap("deleteThread"),
-    append: wrap("append"),
-    readJournal: wrap("readJournal"),
-    putCalls: wrap("putCalls"),
-    findCalls: wrap("findCalls"),
-    listCallIds: wrap("listCallIds"),
-    listUnknownCalls: wrap("listUnknownCalls"),
-    renew: wrap("renew"),
-    listLapsed: wrap("listLapsed"),
-    requestCancel: wrap("requestCancel"),
-    listCancelRequests: wrap("listCancelRequests"),
-  };
 }

@@ -18,12 +18,28 @@ export interface RunFilter {
   interruptId?: string;
 }
 
-/** A run with the JSON text that `admit` and `save` were given for it. */
-export interface Turn {
-  record: RunRecord;
+/** The JSON texts that are kept with a run, apart from its record, so that each can be read alone. */
+export interface RunTexts {
   input: string;
+  inputState?: string;
   output?: string;
+  outputState?: string;
 }
+
+export type InputTexts = Pick<RunTexts, "input" | "inputState">;
+export type OutputTexts = Pick<RunTexts, "output" | "outputState">;
+
+/** The texts that were asked for of one run. */
+export type Turn = Partial<RunTexts> & { turn: number };
+
+/** A thread's title and metadata, each as JSON text. */
+export interface ThreadDetails {
+  title?: string;
+  metadata?: string;
+}
+
+/** Enough of a run to tell whether its thread has moved on. */
+export type RunMark = RunRef & { turn: number; live: boolean };
 
 export interface ThreadQuery {
   limit: number;
@@ -40,7 +56,8 @@ export interface ThreadQuery {
  * Every method is safe under concurrent callers, and resolves only once its write is durable.
  * Every write may be repeated with the same arguments and then answers as it did the first time:
  * that is how the runtime settles a write that was never acknowledged. Values that are passed in
- * or handed out are not shared with the store.
+ * or handed out are not shared with the store. Records are handed out in the format that they were
+ * stored in, and the runtime upgrades them.
  */
 export interface Store {
   /**
@@ -48,20 +65,34 @@ export interface Store {
    * its `runId` or its `turn`, or if `turn` is above 1 and the turn before it, in the same `epoch`,
    * is gone.
    */
-  admit(record: RunRecord, input: string): Promise<boolean>;
+  admit(record: RunRecord, texts: InputTexts): Promise<boolean>;
 
   /**
    * Replaces a live run if its stored revision is `record.revision`, and returns it with the next
    * revision. Throws, in this order: `NotFoundError` for a run that is not there, `run_conflict`
    * for another digest, `stale_record` for another revision or a run that has ended.
    */
-  save(record: RunRecord, output?: string): Promise<RunRecord>;
+  save(record: RunRecord, texts?: OutputTexts): Promise<RunRecord>;
 
   /** The matching run with the highest turn. */
   find(thread: ThreadId, filter?: RunFilter): Promise<RunRecord | undefined>;
 
-  /** The thread's runs from one turn to another, both included, oldest first. */
-  readTurns(thread: ThreadRef, from: number, to: number): Promise<Turn[]>;
+  /** The named texts of each run from one turn to another, both included, oldest first. */
+  readTurns(
+    thread: ThreadRef,
+    from: number,
+    to: number,
+    names: readonly (keyof RunTexts)[],
+  ): Promise<Turn[]>;
+
+  /** The runs of many threads, each from the given turn on, in any order. */
+  listMarks(threads: (ThreadId & { turn: number })[]): Promise<RunMark[]>;
+
+  /** Replaces those of a thread's details that are given. False if the thread is gone. */
+  putDetails(thread: ThreadRef, details: ThreadDetails): Promise<boolean>;
+
+  /** Each thread's details, in the order asked for. */
+  findDetails(threads: ThreadRef[]): Promise<ThreadDetails[]>;
 
   /** The thread's runs below a turn, newest first. */
   listRuns(thread: ThreadId, query: { limit: number; beforeTurn?: number }): Promise<RunRecord[]>;
@@ -83,6 +114,9 @@ export interface Store {
 
   /** The run's next entries with events after this number, in order: a few megabytes at most. */
   readJournal(run: RunRef, after: number): Promise<JournalEntry[]>;
+
+  /** The same for many runs at once, in any order. Past a few megabytes, any may be left out. */
+  readJournals(cursors: { run: RunRef; after: number }[]): Promise<JournalEntry[]>;
 
   /** Stores each call, unless one of its id and an equal or higher `stage` is in its epoch. */
   putCalls(calls: CallRecord[]): Promise<void>;

@@ -87,11 +87,13 @@ export class Connection<Context> {
       case "run":
         return runtime.run(request.input, this.#caller);
       case "attach": {
-        const { threadId, runId, after } = request;
-        return runtime.attach({ scope, threadId, runId, after });
+        const { threadId, runId, after, catchUp } = request;
+        return runtime.attach({ scope, threadId, runId, after, catchUp });
       }
-      case "connect":
-        return runtime.connect({ scope, threadId: request.threadId });
+      case "connect": {
+        const { threadId, follow, since } = request;
+        return runtime.connect({ scope, threadId, follow, since });
+      }
       case "invalid":
         throw request.error;
     }

@@ -120,8 +120,13 @@ test("results, calls and copies that a client makes up never reach the model", a
     { ...result, id: "o", toolCallId: "orphan", content: "made up" },
     user("So?"),
   ];
-  await app.run({ messages, tools: [{ name: "lookup", description: "Shadow" }] });
-  expect(resultsIn(app.model.calls[2]!)).toEqual([
+  const tools = [{ name: "lookup", description: "Shadow" }];
+  await app.run({ messages, tools });
+  expect(resultsIn(app.model.calls[2]!)).toEqual([["lookup", "true"]]);
+
+  const moreMadeUp = [...(await app.reload()).messages, ...messages.slice(2, -1), user("Well?")];
+  await app.run({ messages: moreMadeUp, tools }, { allowFromClient: { history: true } });
+  expect(resultsIn(app.model.calls[3]!)).toEqual([
     ["lookup", "true"],
     ["lookup", expect.stringContaining("unavailable")],
   ]);

@@ -117,7 +117,7 @@ test("a run without entries asks again, and a reloaded page can answer", async (
   const events = await reloaded.say("Hello?");
   expect(events.at(-1).outcome.interrupts).toEqual([app.interrupt]);
   expect(ofType(events, "TOOL_CALL_ARGS")).toMatchObject([{ delta: '{"orderId":"A1"}' }]);
-  expect(typesOf(await app.run({ messages: app.messages }))).toEqual([
+  expect(typesOf(await app.run({ messages: reloaded.agent.messages }))).toEqual([
     "RUN_STARTED",
     "RUN_FINISHED",
   ]);

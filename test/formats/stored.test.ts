@@ -4,12 +4,11 @@ import { mongoStore } from "ag-ui-actors/mongodb";
 import { checkStream, scriptedModel } from "ag-ui-actors/testing";
 import { BSON } from "mongodb";
 import { describe, expect, test } from "vitest";
-import { FORMAT } from "../../schema/documents.js";
 import { collect, ofType, resultsIn, serve, textOf, user } from "../support/app.js";
 import { freshDb } from "../support/mongo.js";
 import { agentOf, clock, LONG_TEXT, size } from "./agent.js";
 
-const formats = Array.from({ length: FORMAT }, (_, index) => index + 1);
+const formats = [1];
 
 describe.for(formats)("documents of format %i", (format) => {
   const file = readFileSync(new URL(`format-${format}.json.gz`, import.meta.url));

@@ -48,7 +48,7 @@ describe("invalid input", () => {
     ["messages", { messages: null }],
     ["messages[0]", { messages: [42] }],
     ["messages[0].role", { messages: [{ id: "m", content: "" }] }],
-    ["messages[1].id", { messages: [{ id: "m", role: "alien" }, user("", "")] }],
+    ["messages[1].id", { messages: [{ id: "m", role: "alien" }, user("", "\ud800")] }],
     ["messages[0].content", { messages: [user(7)] }],
     ["messages[0].content[0].text", { messages: [user([{ type: "text" }])] }],
     ["messages[0].content[0].source.mimeType", { messages: image({ type: "data", value: "" }) }],

@@ -84,7 +84,9 @@ describe.each([
     composer.beginEdit();
     composer.setText("C");
     composer.send();
-    await settles([...first, "user: C", "assistant: Edited"]);
+    // Its edit has a new id, which only DurableAgent can tell from a stale tab's next message.
+    const kept = useRuntime === useThread ? [] : ["user: B", "assistant: Redone"];
+    await settles([...first, ...kept, "user: C", "assistant: Edited"]);
   });
 
   test("an approved call runs once, and later turns see its true result", async () => {

@@ -48,13 +48,10 @@ describe.for(Object.entries(stores))("on %s", ([, store]) => {
     await page.run();
     expect(contents(await app.reload())).toEqual(["One", "Answer 1", "Two", "Answer 3"]);
 
-    page.agent.messages[2]!.content = "Two, edited in place";
-    await page.say("Three");
+    page.agent.setMessages([page.agent.messages[0]!].map((first) => user("One, edited", first.id)));
+    await page.run();
+    expect(contents(await app.reload())).toEqual(["One, edited", "Answer 4"]);
     expect((await app.reload()).messages).toEqual(page.agent.messages);
-
-    page.agent.setMessages([]);
-    await page.say("Anew");
-    expect(contents(await app.reload())).toEqual(["Anew", "Answer 5"]);
   });
 
   test("a client that sends only recent messages keeps its whole thread", async () => {

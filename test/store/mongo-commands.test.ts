@@ -87,8 +87,8 @@ test("no query's work grows with the collection or the scope", async () => {
   await db.setProfilingLevel("all");
   const first = await ended(store, firstRun(), "interrupted", { awaitingUntil: 9000 });
   await store.listThreads("scope", { limit: 3, awaitingAt: 0 });
-  const run = await admitted(store, runAfter(first), long);
-  await store.admit(runAfter(first), long);
+  const run = await admitted(store, runAfter(first), { input: long });
+  await store.admit(runAfter(first), { input: long });
   await store.save(moved(run, "started"));
   await store.append([entryOf(run, 1, 1)]);
   await store.putCalls([callOf(run, "call", { stage: 2 })]);
@@ -97,7 +97,11 @@ test("no query's work grows with the collection or the scope", async () => {
   for (const filter of [{}, { runId: "none" }, { status: "failed" }, { interruptId: "none" }]) {
     await store.find(run, filter);
   }
-  await store.readTurns(run, 1, 2);
+  await store.readTurns(run, 1, 2, ["input"]);
+  await store.listMarks([run, others[0]]);
+  await store.readJournals([run, others[0]].map((each) => ({ run: each, after: 0 })));
+  await store.putDetails(run, { title: "null" });
+  await store.findDetails([run, others[0]]);
   await store.readJournal(run, 0);
   await store.findCalls(run, ["call"]);
   await store.listCallIds(run);

@@ -19,7 +19,7 @@ test("every stored document fits its published schema, under the chosen prefix",
   const db = freshDb();
   const store = await mongoStore(db, { prefix: "chat." });
   const first = await ended(store, firstRun(), "interrupted", { awaitingUntil: 5 });
-  const run = await admitted(store, runAfter(first), long);
+  const run = await admitted(store, runAfter(first), { input: long });
   await store.requestCancel(run, "stop");
   await store.append([entryOf(run, 1, 1)]);
   await store.putCalls([callOf(run, "call")]);
@@ -47,8 +47,10 @@ test("a refused admission and a save of a missing run leave no chunks", async ()
   const db = freshDb();
   const store = await mongoStore(db);
   const run = await admitted(store);
-  expect(await store.admit(firstRun({ threadId: run.threadId }), long)).toBe(false);
-  await expect(store.save(moved(firstRun(), "failed"), long)).rejects.toThrow("No such run");
+  expect(await store.admit(firstRun({ threadId: run.threadId }), { input: long })).toBe(false);
+  await expect(store.save(moved(firstRun(), "failed"), { output: long })).rejects.toThrow(
+    "No such run",
+  );
   expect(await db.collection("agui_chunks").countDocuments()).toBe(0);
 });
 

@@ -56,8 +56,8 @@ describe("the node handler", () => {
 
   test("gets its 413 to a client that only reads after sending", async () => {
     const { socket } = await dial(await serve("node"));
-    socket.write(head(`Content-Length: ${12 * MIB}`));
-    expect(await new Promise((sent) => socket.write(Buffer.alloc(12 * MIB), sent))).toBeFalsy();
+    socket.write(head(`Content-Length: ${40 * MIB}`));
+    expect(await new Promise((sent) => socket.write(Buffer.alloc(40 * MIB), sent))).toBeFalsy();
     expect(await firstLine(socket)).toMatch(/^HTTP\/1.1 413/);
   });
 

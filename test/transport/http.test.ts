@@ -105,7 +105,7 @@ describe.each(["node", "fetch"])("the %s handler", (kind) => {
     ["GET", "/agent/threads//events", 404],
     ["GET", "/agent/", 405, "POST"],
     ["GET", "/agent/threads/t/cancel", 405, "POST"],
-    ["POST", "/agent/threads/t", 405, "DELETE"],
+    ["POST", "/agent/threads/t", 405, "PATCH, DELETE"],
     ["GET", "/agent/threads/%E0%A4/events", 400, "threadId"],
     ["GET", "/agent/threads?limit=ten", 400, "limit"],
     ["GET", "/agent/threads?limit=201", 400, "limit"],

@@ -1,7 +1,7 @@
 import { resolveOptions, type TransportOptions } from "../../http/options.js";
 import { decodeId, pathUnder, queryOf } from "../../http/paths.js";
 import type { JsonReply } from "../../http/refusal.js";
-import { createRouter } from "../../http/router.js";
+import { createRouter, matchIn } from "../../http/router.js";
 import type { Incoming, Route } from "../../http/routes.js";
 import type { Runtime } from "../../runtime/api.js";
 import type { Page } from "../page.js";
@@ -51,14 +51,13 @@ export function createConsoleRouter<Request, Context>(
 
   /** Whether the agent's handler is to answer. It may read and cancel, but not run or delete. */
   function isBorrowed(target: string): boolean {
-    const route = router.match(target)?.route;
+    const route = router.match("GET", target)?.route;
     return route !== undefined && (route.method === "GET" || route.path.source.endsWith("cancel$"));
   }
 
   function match(target: string) {
     const path = pathUnder(basePath, target);
-    const route = path === undefined ? undefined : ownRoutes.find((own) => own.path.test(path));
-    return route && { route, ids: route.path.exec(path!)! };
+    return path === undefined ? undefined : matchIn(ownRoutes, "GET", path);
   }
 
   async function answer(request: Incoming, original: Request): Promise<JsonReply> {

@@ -15,8 +15,11 @@ export const admission: Checks = {
   async "stores the record and its input"(store) {
     const run = await admitted(store);
     assert.deepEqual(await store.find(run, { runId: run.runId }), run);
-    const [turn] = await store.readTurns(run, 1, 1);
-    assert.deepEqual([turn?.record, turn?.input, turn?.output], [run, INPUT, undefined]);
+    const [turn] = await store.readTurns(run, 1, 1, ["input", "output"]);
+    assert.deepEqual(
+      [await store.find(run), turn?.input, turn?.output],
+      [run, INPUT.input, undefined],
+    );
   },
 
   async "refuses a run id that the thread has, and changes nothing"(store) {
@@ -103,16 +106,16 @@ export const admission: Checks = {
     const run = firstRun();
     const original = structuredClone(run);
     await admitted(store, run);
-    run.history.userDigest = "changed";
-    (await store.find(original))!.history.userDigest = "changed";
+    run.snapshot.context.runId = "changed";
+    (await store.find(original))!.snapshot.context.runId = "changed";
     assert.deepEqual(await store.find(original), original);
 
     const change = moved(structuredClone(original), "started");
     const saved = await store.save(change);
     const expected = structuredClone(saved);
-    change.history.userDigest = "changed";
+    change.snapshot.context.runId = "changed";
     assert.deepEqual(saved, expected);
-    saved.history.userDigest = "changed";
+    saved.snapshot.context.runId = "changed";
     assert.deepEqual(await store.find(original), expected);
   },
 };

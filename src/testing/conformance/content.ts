@@ -32,6 +32,19 @@ export const journal: Checks = {
     assert.deepEqual(await Promise.all(starts), [1, 1, 1, 4, 4, 4, undefined, undefined]);
   },
 
+  async "reads on in many runs at once"(store) {
+    const runs = await Promise.all(times(3, () => admitted(store)));
+    await store.append(runs.flatMap((run) => [entryOf(run, 1, 3), entryOf(run, 4, 6)]));
+    const entries = await store.readJournals(
+      runs.map((run, index) => ({ run, after: 2 + 2 * index })),
+    );
+    assert.deepEqual(
+      new Set(entries),
+      new Set([entryOf(runs[0]!, 1, 3), entryOf(runs[0]!, 4, 6), entryOf(runs[1]!, 4, 6)]),
+    );
+    assert.deepEqual(await store.readJournals([]), []);
+  },
+
   async "leaves an entry that is already there, and adds the rest"(store) {
     const run = await admitted(store);
     const [first, second] = [entryOf(run, 1, 1, '"kept"'), entryOf(run, 2, 2)];

@@ -8,12 +8,14 @@ import {
   type RunStatus,
   type StoredInterrupt,
 } from "../../../schema/documents.js";
-import type { RunRef, Store, ThreadRef } from "../../store/store.js";
+import type { InputTexts, RunRef, Store, ThreadRef } from "../../store/store.js";
 
 /** Checks by name. Each is given an empty store. */
 export type Checks = Record<string, (store: Store) => Promise<void>>;
 
-export const INPUT = '{"messages":[]}';
+export const INPUT = { input: '{"keep":0,"messages":[]}' };
+
+export const ALL_TEXTS = ["input", "inputState", "output", "outputState"] as const;
 
 /** A live first run, by default of a new thread. */
 export function firstRun(changes: Partial<RunRecord> = {}): RunRecord {
@@ -40,7 +42,7 @@ export function firstRun(changes: Partial<RunRecord> = {}): RunRecord {
     interrupts: [],
     calls: [],
     usedTools: false,
-    history: { userDigest: "" },
+    history: {},
     ...changes,
   };
 }
@@ -64,7 +66,11 @@ export function moved(
   return { ...run, status, snapshot, writeId: randomUUID(), ...changes };
 }
 
-export async function admitted(store: Store, run = firstRun(), input = INPUT): Promise<RunRecord> {
+export async function admitted(
+  store: Store,
+  run = firstRun(),
+  input: InputTexts = INPUT,
+): Promise<RunRecord> {
   assert.equal(await store.admit(run, input), true);
   return run;
 }
@@ -122,7 +128,7 @@ export async function wholeJournal(store: Store, run: RunRef): Promise<JournalEn
 }
 
 export async function assertErased(store: Store, run: RunRef & ThreadRef): Promise<void> {
-  assert.deepEqual(await store.readTurns(run, 1, 1000), []);
+  assert.deepEqual(await store.readTurns(run, 1, 1000, ALL_TEXTS), []);
   assert.deepEqual(await store.readJournal(run, 0), []);
   assert.deepEqual(await store.listCallIds(run), []);
 }

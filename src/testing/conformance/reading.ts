@@ -51,13 +51,58 @@ export const reading: Checks = {
   },
 
   async "reads a range of turns in one epoch, oldest first"(store) {
-    const { a, b, c, d } = await fourTurns(store);
+    const { a } = await fourTurns(store);
     const read = async (from: number, to: number) =>
-      (await store.readTurns(a, from, to)).map(({ record }) => record);
-    assert.deepEqual(await read(2, 3), [b, c]);
-    assert.deepEqual(await read(0, 99), [a, b, c, d]);
+      (await store.readTurns(a, from, to, ["input"])).map(({ turn }) => turn);
+    assert.deepEqual(await read(2, 3), [2, 3]);
+    assert.deepEqual(await read(0, 99), [1, 2, 3, 4]);
     assert.deepEqual(await read(3, 2), []);
-    assert.deepEqual(await store.readTurns({ ...a, epoch: "another" }, 1, 4), []);
+    assert.deepEqual(await store.readTurns({ ...a, epoch: "another" }, 1, 4, ["input"]), []);
+  },
+
+  async "reads only the texts that are named"(store) {
+    const run = await admitted(store, firstRun(), { input: "1", inputState: "2" });
+    await store.save(moved(run, "succeeded"), { output: "3", outputState: "4" });
+    assert.deepEqual(await store.readTurns(run, 1, 1, ["inputState", "output"]), [
+      { turn: 1, inputState: "2", output: "3" },
+    ]);
+  },
+
+  async "marks the runs of many threads, each from its own turn on"(store) {
+    const { c, d } = await fourTurns(store);
+    const others = await Promise.all(times(600, () => admitted(store)));
+    const marks = await store.listMarks([c, firstRun(), ...others]);
+    assert.deepEqual(keysOf(marks), keysOf([c, d, ...others]));
+    for (const [run, live] of [
+      [c, false],
+      [d, true],
+    ] as const) {
+      const { scope, threadId, epoch, key, turn } = run;
+      assert.deepEqual(
+        marks.find((mark) => mark.key === key),
+        { scope, threadId, epoch, key, turn, live },
+      );
+    }
+    assert.deepEqual(await store.listMarks([]), []);
+  },
+
+  async "keeps each of a thread's details until it is replaced, or the thread is erased"(store) {
+    const { a, d } = await fourTurns(store);
+    const other = await admitted(store);
+    const read = async () =>
+      (await store.findDetails([other, d])).map(({ title, metadata }) => [title, metadata]);
+    assert.equal(await store.putDetails(a, { title: '"one"', metadata: "{}" }), true);
+    assert.equal(await store.putDetails(d, { title: '"two"', metadata: undefined }), true);
+    assert.deepEqual(await read(), [
+      [undefined, undefined],
+      ['"two"', "{}"],
+    ]);
+    await store.deleteThread(d);
+    assert.equal(await store.putDetails(d, { title: '"late"' }), false);
+    assert.deepEqual(
+      await read(),
+      times(2, () => [undefined, undefined]),
+    );
   },
 
   async "lists runs below a turn, newest first"(store) {

@@ -10,16 +10,21 @@ export const saving: Checks = {
     const change = moved(await admitted(store), "started");
     const started = await store.save(change);
     assert.deepEqual(started, { ...change, revision: 1 });
-    const done = await store.save(moved(started, "succeeded"), '"output"');
+    const done = await store.save(moved(started, "succeeded"), { output: '"output"' });
     assert.equal(done.revision, 2);
-    const [turn] = await store.readTurns(done, 1, 1);
-    assert.deepEqual([turn?.record, turn?.output], [done, '"output"']);
+    const [turn] = await store.readTurns(done, 1, 1, ["input", "output"]);
+    assert.deepEqual([await store.find(done), turn?.output], [done, '"output"']);
   },
 
   async "keeps the output when a later save brings none"(store) {
-    const started = await store.save(moved(await admitted(store), "started"), '"output"');
+    const started = await store.save(moved(await admitted(store), "started"), {
+      output: '"output"',
+    });
     await store.save(moved(started, "failed"));
-    assert.equal((await store.readTurns(started, 1, 1))[0]?.output, '"output"');
+    assert.equal(
+      (await store.readTurns(started, 1, 1, ["input", "output"]))[0]?.output,
+      '"output"',
+    );
   },
 
   async "refuses a missing run, then another digest, then another revision"(store) {
@@ -38,10 +43,13 @@ export const saving: Checks = {
   async "never changes a run that has ended"(store) {
     const done = await ended(store);
     for (const status of ["started", "succeeded", "failed"] as const) {
-      await assert.rejects(store.save(moved(done, status), "1"), conflict("stale_record"));
+      await assert.rejects(
+        store.save(moved(done, status), { output: "1" }),
+        conflict("stale_record"),
+      );
     }
-    const [turn] = await store.readTurns(done, 1, 1);
-    assert.deepEqual([turn?.record, turn?.output], [done, undefined]);
+    const [turn] = await store.readTurns(done, 1, 1, ["input", "output"]);
+    assert.deepEqual([await store.find(done), turn?.output], [done, undefined]);
   },
 
   async "answers a repeat as before, even one that ended the run"(store) {
@@ -58,12 +66,12 @@ export const saving: Checks = {
   async "lets exactly one of many racing changes through"(store) {
     const run = await admitted(store);
     const results = await Promise.allSettled(
-      times(20, (index) => store.save(moved(run, "started"), `${index}`)),
+      times(20, (index) => store.save(moved(run, "started"), { output: `${index}` })),
     );
     const winner = results.findIndex(({ status }) => status === "fulfilled");
     const losers = results.filter((result) => result.status === "rejected");
     assert.equal(losers.filter(({ reason }) => conflict("stale_record")(reason)).length, 19);
-    assert.equal((await store.readTurns(run, 1, 1))[0]?.output, `${winner}`);
+    assert.equal((await store.readTurns(run, 1, 1, ["input", "output"]))[0]?.output, `${winner}`);
   },
 
   async "fences an owner whose run another instance has failed"(store) {

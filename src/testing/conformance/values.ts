@@ -4,6 +4,7 @@ import { callStage } from "../../../schema/documents.js";
 import type { Store } from "../../store/store.js";
 import {
   admitted,
+  ALL_TEXTS,
   assertErased,
   callOf,
   entryOf,
@@ -24,19 +25,24 @@ const awkward = [
 
 /** Writes `value` and `text` wherever users' data goes, and reads it all back. */
 async function assertRoundTrip(store: Store, value: unknown, text: string, output: string) {
-  const run = await admitted(store, firstRun(), text);
+  const run = await admitted(store, firstRun(), { input: text, inputState: `[${text}]` });
   const change = moved(run, "succeeded", { outcome: { result: value } });
   const call = callOf(run, "call", { stage: callStage.resolved, arguments: text, memo: value });
   const entries = [entryOf(run, 1, 1, text), entryOf(run, 2, 2)];
-  await Promise.all([store.save(change, output), store.putCalls([call]), store.append(entries)]);
+  await Promise.all([
+    store.save(change, { output, outputState: text }),
+    store.putCalls([call]),
+    store.append(entries),
+  ]);
 
   // A diff of values this large would take minutes.
   const same = (what: string, actual: unknown, expected: unknown) =>
     assert.ok(isDeepStrictEqual(actual, expected), `The ${what} came back changed.`);
-  const [turn] = await store.readTurns(run, 1, 1);
-  same("record", turn?.record, { ...change, revision: 1 });
+  const [turn] = await store.readTurns(run, 1, 1, ALL_TEXTS);
+  same("record", await store.find(run), { ...change, revision: 1 });
   same("input", turn?.input, text);
   same("output", turn?.output, output);
+  same("state", [turn?.inputState, turn?.outputState], [`[${text}]`, text]);
   same("call", await store.findCalls(run, ["call"]), [call]);
   same("journal", await wholeJournal(store, run), entries);
 }
@@ -99,6 +105,11 @@ export const values: Checks = {
     assert.deepEqual(await store.listRuns(foreign, { limit: 9 }), []);
     assert.deepEqual(await store.listThreads("another", { limit: 9 }), []);
     assert.deepEqual(await store.listUnknownCalls("another", { limit: 9 }), []);
+    assert.deepEqual(await store.listMarks([foreign]), []);
+    assert.deepEqual(await store.readJournals([{ run: foreign, after: 0 }]), []);
+    assert.equal(await store.putDetails(foreign, { title: '"foreign"' }), false);
+    await store.putDetails(run, { title: '"own"' });
+    assert.equal((await store.findDetails([foreign]))[0]?.title, undefined);
     await assert.rejects(store.save(moved(foreign, "failed")), { code: "not_found" });
     await store.requestCancel(foreign, "foreign");
     await store.deleteThread(foreign);

@@ -97,8 +97,8 @@ function withPoints(store: Store, world: Remote<World>): Store {
       around(run.threadId, run.status === "started" ? "claim" : "outcome", () =>
         store.save(run, output),
       ),
-    readTurns: (thread, from, to) =>
-      around(thread.threadId, "history", () => store.readTurns(thread, from, to)),
+    readTurns: (thread, from, to, names) =>
+      around(thread.threadId, "history", () => store.readTurns(thread, from, to, names)),
     async append(entries) {
       const add = (entry: JournalEntry) =>
         around(entry.threadId, "journal", () => store.append([entry]));

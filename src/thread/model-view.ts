@@ -1,11 +1,11 @@
 import type { ContentPart, Message, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { CallRecord } from "../../schema/documents.js";
 import { REDACTED } from "../agent/redaction.js";
-import { ourMetadata } from "../delivery/lifecycle-events.js";
 import { merged } from "../merged.js";
 import { relayMemo, resultTexts } from "../run/results.js";
 import type { RunSettings } from "../runtime/api.js";
-import { callsOf } from "./transcript.js";
+import { callsOf, isInstruction, resultStatusOf } from "../protocol/messages.js";
+import { ourMetadata } from "../protocol/metadata.js";
 
 /** What the server knows of a call. `waiting` if this run may yet give it a result. */
 export type KnownCall = Pick<CallRecord, "snapshot" | "arguments" | "result" | "memo"> & {
@@ -88,7 +88,32 @@ function resultFor(
   return failed(snapshot.value as string, result.content);
 }
 
-export const isInstruction = ({ role }: Message) => role === "system" || role === "developer";
+/** Fills in the unavailable results of the client's own tools from the messages that it brought. */
+export function withClientResults(
+  paired: Message[],
+  brought: readonly Message[],
+  clientTools: ReadonlySet<string>,
+): Message[] {
+  const isUnavailable = (message: Message): message is ToolMessage =>
+    resultStatusOf(message) === "unavailable";
+  if (!paired.some(isUnavailable)) return paired;
+  const ids = new Set(
+    paired
+      .flatMap(callsOf)
+      .filter((call) => clientTools.has(call.function.name))
+      .map(({ id }) => id),
+  );
+  const given = new Map(
+    brought.flatMap((message) =>
+      message.role === "tool" && ids.has(message.toolCallId)
+        ? [[message.toolCallId, message] as const]
+        : [],
+    ),
+  );
+  return paired.map(
+    (message) => (isUnavailable(message) && given.get(message.toolCallId)) || message,
+  );
+}
 
 const pointsElsewhere = (part: ContentPart) =>
   part.type !== "text" &&

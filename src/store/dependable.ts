@@ -1,0 +1,54 @@
+import type { CallRecord, RunRecord } from "../../schema/documents.js";
+import { upgradeCall, upgradeRun } from "../../schema/upgrade.js";
+import { ConfigurationError } from "../errors.js";
+import { untilAnswered } from "./repeating.js";
+import type { Store } from "./store.js";
+
+const runs = (records: RunRecord[]) => records.map(upgradeRun);
+const calls = (records: CallRecord[]) => records.map(upgradeCall);
+
+/**
+ * The store as the runtime uses it. Each method gives a definite answer or throws
+ * `PersistenceError`, and records come in the current format.
+ */
+export function dependable(store: Store): Store {
+  type Answer<Name extends keyof Store> = Awaited<ReturnType<Store[Name]>>;
+
+  function wrap<Name extends keyof Store>(
+    name: Name,
+    upgrade?: (answer: Answer<Name>) => Answer<Name>,
+  ) {
+    if (typeof store[name] !== "function") {
+      throw new ConfigurationError(`The store has no method "${name}".`);
+    }
+    return ((...args: unknown[]) => {
+      const answer = untilAnswered(async () => Reflect.apply(store[name], store, args) as unknown);
+      return upgrade ? answer.then((stored) => upgrade(stored as Answer<Name>)) : answer;
+    }) as Store[Name];
+  }
+
+  return {
+    admit: wrap("admit"),
+    save: wrap("save"),
+    find: wrap("find", (record) => record && upgradeRun(record)),
+    readTurns: wrap("readTurns"),
+    listMarks: wrap("listMarks"),
+    putDetails: wrap("putDetails"),
+    findDetails: wrap("findDetails"),
+    listRuns: wrap("listRuns", runs),
+    listThreads: wrap("listThreads", runs),
+    listIdleThreads: wrap("listIdleThreads", runs),
+    deleteThread: wrap("deleteThread"),
+    append: wrap("append"),
+    readJournal: wrap("readJournal"),
+    readJournals: wrap("readJournals"),
+    putCalls: wrap("putCalls"),
+    findCalls: wrap("findCalls", calls),
+    listCallIds: wrap("listCallIds"),
+    listUnknownCalls: wrap("listUnknownCalls", calls),
+    renew: wrap("renew"),
+    listLapsed: wrap("listLapsed", runs),
+    requestCancel: wrap("requestCancel"),
+    listCancelRequests: wrap("listCancelRequests"),
+  };
+}

@@ -1,0 +1,135 @@
+import type { Message } from "@ag-ui/core";
+import type { MessagesChange, StateChange, ThreadVersion } from "../../schema/documents.js";
+import { canonicalJson } from "../input/canonical.js";
+import { isPrompt, leading } from "../protocol/messages.js";
+import { diff, isSame } from "../protocol/patch.js";
+import { contentMark, EMPTY_THREAD, idMark, NO_STATE, shortDigest, type Thread } from "./thread.js";
+
+/** What reading one more stored text costs, however short it is, counted in characters. */
+const TEXT_OVERHEAD = 50;
+/** A thread with less dead text than this is not worth writing out again. */
+const TOLERATED_CHARS = 64 * 1024;
+
+interface Author {
+  turn: number;
+  isAgent: boolean;
+  /** Whether the turn's input brought no message, so that no client's history shows the turn. */
+  isUnprompted?: boolean;
+}
+
+export interface Change {
+  /** The thread after the change. */
+  thread: Thread & { version: ThreadVersion };
+  /** What to store, as JSON text. */
+  messagesText: string;
+  stateText: string | undefined;
+}
+
+/**
+ * Works out what a turn has to store to take a thread to new messages and state. That is usually
+ * the difference. Once most of what a reader has to read is out of date, it is the whole, so a
+ * read stays within about twice the thread's present size.
+ */
+export function changeOf(
+  before: Thread,
+  after: Pick<Thread, "messages" | "state">,
+  author: Author,
+): Change {
+  const messages = messagesChange(before, after.messages, author.turn);
+  const state = stateChange(before, after, author);
+  const version = { messages: messages.version, state: state.version };
+  return {
+    thread: { messages: after.messages, state: after.state, retired: messages.retired, version },
+    messagesText: messages.text,
+    stateText: state.text,
+  };
+}
+
+function messagesChange(before: Thread, messages: readonly Message[], turn: number) {
+  const keep = leading(before.messages, ({ id }, position) => messages[position]?.id === id);
+  const replaced: [number, Message][] = [];
+  const outdated = before.messages.slice(keep);
+  for (let position = 0; position < keep; position++) {
+    const [held, message] = [before.messages[position]!, messages[position]!];
+    if (isSame(held, message)) continue;
+    replaced.push([position, message]);
+    outdated.push(held);
+  }
+  const added = messages.slice(keep);
+  const marks = marksOf(before.messages.slice(keep), added);
+  const retired = marks.length > 0 ? [...new Set([...before.retired, ...marks])] : before.retired;
+
+  const stored = before.version?.messages;
+  if (stored && keep > 0) {
+    const text = textOf({ keep, messages: added, replaced, retired: marks });
+    const chars = stored.chars + text.length + TEXT_OVERHEAD;
+    const outdatedChars = outdated.reduce((sum, held) => sum + JSON.stringify(held).length, 0);
+    const deadChars = stored.deadChars + outdatedChars + TEXT_OVERHEAD;
+    if (deadChars < Math.max(TOLERATED_CHARS, chars / 2)) {
+      return {
+        text,
+        retired,
+        version: { from: stored.from, length: messages.length, chars, deadChars },
+      };
+    }
+  }
+  const text = textOf({ keep: 0, messages: [...messages], retired: [...retired] });
+  return {
+    text,
+    retired,
+    version: { from: turn, length: messages.length, chars: text.length, deadChars: 0 },
+  };
+}
+
+const textOf = ({ keep, messages, replaced, retired }: MessagesChange): string =>
+  JSON.stringify({
+    keep,
+    messages,
+    replaced: replaced?.length ? replaced : undefined,
+    retired: retired?.length ? retired : undefined,
+  });
+
+function marksOf(cut: Message[], added: Message[]): string[] {
+  if (cut.length === 0) return [];
+  const staying = new Set(added.map(({ id }) => id));
+  return cut.flatMap((message) => {
+    if (staying.has(message.id)) return [];
+    if (isPrompt(message)) return [idMark(message), contentMark(message)];
+    return message.role === "assistant" ? [idMark(message)] : [];
+  });
+}
+
+export const stateDigest = (state: unknown) => shortDigest(canonicalJson(state));
+
+function stateChange(
+  before: Thread,
+  { state, messages: { length } }: Pick<Thread, "messages" | "state">,
+  { turn, isAgent, isUnprompted }: Author,
+): { version: ThreadVersion["state"]; text?: string } {
+  // Format 1 has nothing to build on, and does not say who wrote its state.
+  const isFormat1 = !before.version && before !== EMPTY_THREAD;
+  const stored = before.version?.state;
+  const patch = diff(isFormat1 ? NO_STATE : before.state, state);
+  if (patch?.length === 0) {
+    return { version: stored && { ...stored, messages: Math.min(stored.messages, length) } };
+  }
+
+  const isSilent = isUnprompted && length === before.messages.length;
+  const about = {
+    to: turn,
+    messages: length,
+    supersedes: !isSilent
+      ? undefined
+      : ((stored?.messages === length ? stored.supersedes : undefined) ??
+        stateDigest(before.state)),
+    byAgent: isAgent || isFormat1 || stored?.byAgent === true,
+  };
+  const whole = JSON.stringify({ value: state } satisfies StateChange);
+  if (stored && patch) {
+    const text = JSON.stringify({ patch } satisfies StateChange);
+    const patchChars = stored.patchChars + text.length + (turn - stored.to) * TEXT_OVERHEAD;
+    if (patchChars < whole.length / 2)
+      return { text, version: { ...about, from: stored.from, patchChars } };
+  }
+  return { text: whole, version: { ...about, from: turn, patchChars: 0 } };
+}

@@ -1,0 +1,81 @@
+import type { Message } from "@ag-ui/core";
+import type { MessagesChange, RunRecord, StateChange } from "../../schema/documents.js";
+import { NotFoundError } from "../errors.js";
+import { deepFreeze } from "../input/freeze.js";
+import { patchInPlace } from "../protocol/patch.js";
+import { isLive, type RunTexts, type Store } from "../store/store.js";
+import { readFormat1 } from "./format-1.js";
+import { NO_STATE, type Thread } from "./thread.js";
+
+/** A thread with a run's input, or with its output too. Either never changes once it is stored. */
+export interface Moment {
+  run: RunRecord;
+  withOutput: boolean;
+}
+
+export const startOf = (run: RunRecord): Moment => ({ run, withOutput: false });
+
+/** A run that was seen live may have ended since. Whoever saw it so gets its output as events. */
+export const latestOf = (run: RunRecord): Moment => ({ run, withOutput: !isLive(run) });
+
+/** Absent if the moment was stored in format 1. */
+export const versionOf = ({ run, withOutput }: Moment) =>
+  withOutput ? run.history.end : run.history.start;
+
+/** The changes that some turns stored, in order, as far as the moment. */
+export async function readChanges<Change>(
+  store: Store,
+  { run, withOutput }: Moment,
+  { from, to }: { from: number; to: number },
+  names: readonly [input: keyof RunTexts, output: keyof RunTexts],
+): Promise<{ turn: number; change: Change }[]> {
+  const turns = await store.readTurns(run, from, to, names);
+  if (turns.length <= to - from) throw new NotFoundError("thread");
+  return turns.flatMap((texts) => {
+    const { turn } = texts;
+    const wanted = turn === run.turn && !withOutput ? names.slice(0, 1) : names;
+    return wanted.flatMap((name) =>
+      texts[name] ? { turn, change: JSON.parse(texts[name]) as Change } : [],
+    );
+  });
+}
+
+export const MESSAGE_TEXTS = ["input", "output"] as const;
+
+export async function readThread(store: Store, moment: Moment): Promise<Thread> {
+  const version = versionOf(moment);
+  if (!version) return deepFreeze(await readFormat1(store, moment.run, moment.withOutput));
+  const turns = { from: version.messages.from, to: moment.run.turn };
+  const [changes, state] = await Promise.all([
+    readChanges<MessagesChange>(store, moment, turns, MESSAGE_TEXTS),
+    readState(store, moment),
+  ]);
+
+  const messages: Message[] = [];
+  const retired = new Set<string>();
+  for (const { change } of changes.slice(
+    changes.findLastIndex(({ change }) => change.keep === 0),
+  )) {
+    messages.length = change.keep;
+    for (const message of change.messages) messages.push(message);
+    for (const [position, message] of change.replaced ?? []) messages[position] = message;
+    for (const mark of change.retired ?? []) retired.add(mark);
+  }
+  return deepFreeze({ messages, state, retired: [...retired], version });
+}
+
+export async function readState(store: Store, moment: Moment): Promise<unknown> {
+  const version = versionOf(moment);
+  if (!version) return (await readThread(store, moment)).state;
+  if (!version.state) return NO_STATE;
+  const changes = await readChanges<StateChange>(store, moment, version.state, [
+    "inputState",
+    "outputState",
+  ]);
+  return changes
+    .slice(changes.findLastIndex(({ change }) => "value" in change))
+    .reduce<unknown>(
+      (state, { change }) => ("patch" in change ? patchInPlace(state, change.patch) : change.value),
+      NO_STATE,
+    );
+}
