@@ -60,8 +60,11 @@ export class RunError extends ActorsError {
   readonly code: FailureCode;
 
   constructor(code: FailureCode, options?: ErrorOptions) {
-    super(failureMessages[code], options);
-    this.code = code;
+    // Types do not stop a JavaScript host, and the code is stored and published.
+    const known =
+      typeof code === "string" && Object.hasOwn(failureMessages, code) ? code : "agent_error";
+    super(failureMessages[known], options);
+    this.code = known;
   }
 }
 

@@ -11,6 +11,10 @@ export interface Limits {
   idLength: number;
   /** Bytes of one event, tool result, argument list or state that an agent produces. */
   valueBytes: number;
+  /** Bytes of the messages that one run produces. */
+  outputBytes: number;
+  /** Bytes of events that a process's runs have published and the store has yet to take. */
+  journalBytes: number;
 }
 
 export const defaultLimits: Readonly<Limits> = Object.freeze({
@@ -22,4 +26,6 @@ export const defaultLimits: Readonly<Limits> = Object.freeze({
   idLength: 255,
   // The stock client fails on an event of about 10 MiB.
   valueBytes: 8 * 1024 * 1024,
+  outputBytes: 64 * 1024 * 1024,
+  journalBytes: 64 * 1024 * 1024,
 });

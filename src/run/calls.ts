@@ -57,7 +57,7 @@ export class Calls implements CallHost {
   async loadThread(history: readonly Message[], others: string[]): Promise<void> {
     const { instance, record } = this.#run;
     const [stored] = await Promise.all([
-      record.usedTools ? instance.store.listCallIds(record) : [],
+      record.usedTools ? instance.patientStore.listCallIds(record) : [],
       this.#load([...idsIn(history), ...others]),
     ]);
     for (const id of stored) this.#takenIds.add(id);
@@ -67,7 +67,7 @@ export class Calls implements CallHost {
     const { instance, record } = this.#run;
     const missing = ids.filter((id) => !this.#past.has(id) && !this.#active.has(id));
     if (missing.length === 0) return;
-    const found = record.usedTools ? await instance.store.findCalls(record, missing) : [];
+    const found = record.usedTools ? await instance.patientStore.findCalls(record, missing) : [];
     for (const id of missing) {
       this.#past.set(id, undefined);
       this.#takenIds.add(id);
@@ -204,7 +204,7 @@ export class Calls implements CallHost {
     // Arguments that were refused must not outrank another run's execution under the same id.
     if (call.result && !call.ran && call.executor === "server") stored.stage = callStage.notRun;
     if (call.result) this.toAnnounce(call);
-    const recording = run.instance.store.putCalls([stored]).then(
+    const recording = run.instance.patientStore.putCalls([stored]).then(
       () => {
         this.#recording.delete(recording);
         this.announce(call);
@@ -213,6 +213,7 @@ export class Calls implements CallHost {
       (error: unknown) => {
         this.#recording.delete(recording);
         run.abandon(error);
+        if (call.ran) run.keepTrying(stored);
       },
     );
     this.#recording.add(recording);

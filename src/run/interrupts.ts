@@ -75,7 +75,7 @@ export class Interrupts {
       this.raised.map(async (stored) => {
         const { agentId: interruptId, snapshot } = stored;
         if (interruptId === undefined || record.turn === 1) return stored;
-        if (!(await instance.store.find(record, { interruptId }))) return stored;
+        if (!(await instance.patientStore.find(record, { interruptId }))) return stored;
         const id = randomUUID();
         const context = { ...snapshot.context, interruptId: id };
         return {

@@ -1,5 +1,5 @@
 import type { Message, TokenUsage } from "@ag-ui/core";
-import type { RunRecord } from "../../schema/documents.js";
+import type { CallRecord, RunRecord } from "../../schema/documents.js";
 import type { Agent } from "../agent/agent.js";
 import { startedWithInput, terminalEvent } from "../delivery/lifecycle-events.js";
 import { RunError } from "../errors.js";
@@ -132,6 +132,15 @@ export class LiveRun {
       this.afterWrite();
     }
     this.logError("This process could not store more of a run", error);
+  }
+
+  /** Only this process knows what the tool did, so that is stored for as long as the process lives. */
+  keepTrying(call: CallRecord): void {
+    this.instance.tirelessStore.putCalls([call]).then(
+      () => this.afterWrite(),
+      (error: unknown) =>
+        this.logError("A tool's result was never stored", error, { toolCallId: call.toolCallId }),
+    );
   }
 
   afterWrite(): void {

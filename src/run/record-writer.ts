@@ -15,8 +15,6 @@ export const lostRun = () =>
 export class RecordWriter {
   /** As last stored. */
   record: RunRecord;
-  /** When it began to store the outcome. */
-  storingSince = Infinity;
   readonly #run: LiveRun;
   #claiming: Promise<void> | undefined;
   /** A claim that has not been sent yet, which further calls can join. */
@@ -57,14 +55,13 @@ export class RecordWriter {
     // A process that was paused while the answer was on its way may have lost the run since.
     while (performance.now() - askedAt > instance.leaseMs / 2 && this.#run.root.working) {
       askedAt = performance.now();
-      if ((await instance.store.renew([this.record])).length > 0) throw lostRun();
+      if ((await instance.patientStore.renew([this.record])).length > 0) throw lostRun();
     }
   }
 
   /** Stores the outcome, after the journal and the calls that it refers to. */
   async storeOutcome(takenOver: Promise<void> | undefined): Promise<void> {
     const { calls, root, state, publisher, settings, interrupts, usage, result } = this.#run;
-    this.storingSince = settings.clock.now();
     const journal = publisher.seal();
     await takenOver;
     const { type: ending } = root.ending!;
@@ -110,6 +107,9 @@ export class RecordWriter {
   async #save(record: RunRecord, texts?: OutputTexts): Promise<void> {
     const { instance, abandonedFor } = this.#run;
     if (abandonedFor) throw abandonedFor;
-    this.record = await instance.store.save(merged(record, { writeId: randomUUID() }), texts);
+    this.record = await instance.patientStore.save(
+      merged(record, { writeId: randomUUID() }),
+      texts,
+    );
   }
 }

@@ -1,10 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { PROTOCOL_VERSION, type AgentCapabilities } from "@ag-ui/core";
 import type { InspectionEvent } from "xstate";
 import { redactAll, redactNone } from "../agent/redaction.js";
 import { shuttingDown } from "../delivery/follow.js";
-import { JournalWriter } from "../delivery/journal.js";
-import { Viewing } from "../delivery/viewing.js";
 import {
   ConfigurationError,
   ConflictError,
@@ -17,13 +14,12 @@ import { parseInput, type ParsedInput } from "../input/parse.js";
 import { readSync } from "../input/sync.js";
 import { LiveRun } from "../run/live-run.js";
 import { exceeds } from "../run/publisher.js";
-import { dependable } from "../store/dependable.js";
 import { isLive } from "../store/store.js";
 import { admit } from "./admission.js";
 import type { RunOptions, RunStream, Runtime, RuntimeOptions } from "./api.js";
 import { cancelRun, lapseApprovals } from "./cancel.js";
 import { drain } from "./drain.js";
-import type { Instance } from "./instance.js";
+import { createInstance } from "./instance.js";
 import { contain, loggable, type Logger } from "./logger.js";
 import { checkId, findRun, threadOf } from "./lookup.js";
 import { queriesOf } from "./queries.js";
@@ -32,7 +28,6 @@ import { recoverRun } from "./recovery.js";
 import { currentReport } from "./report.js";
 import { attachedStream, liveStream, replayStream } from "./run-stream.js";
 import { runtimeSettings, settingsForRun, type Settings } from "./settings.js";
-import { createMeters } from "./telemetry.js";
 import { followingStream, threadStream } from "./thread-stream.js";
 import { startUpkeep } from "./upkeep.js";
 
@@ -52,20 +47,8 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   const { strict = false, leaseMs = 10_000, retentionMs } = options;
   const given = Object.entries(options.limits ?? {}).filter(([, limit]) => limit !== undefined);
   const limits = Object.freeze({ ...defaultLimits, ...Object.fromEntries(given) });
-  const store = dependable(options.store);
-  const instance: Instance = {
-    id: randomUUID(),
-    store,
-    journal: new JournalWriter(store),
-    viewing: new Viewing(store, ({ key }) => instance.live.get(key)?.feed),
-    meters: createMeters(),
-    settings,
-    limits,
-    leaseMs,
-    inspect: options.inspect && contained(options.inspect, settings.logger),
-    live: new Map(),
-    state: "open",
-  };
+  const inspect = options.inspect && contained(options.inspect, settings.logger);
+  const instance = createInstance({ store: options.store, settings, limits, leaseMs, inspect });
   const stopUpkeep = startUpkeep(instance, retentionMs);
   const admitting = new Set<Promise<unknown>>();
   let closing: Promise<void> | undefined;

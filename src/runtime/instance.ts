@@ -1,17 +1,27 @@
+import { randomUUID } from "node:crypto";
 import type { InspectionEvent } from "xstate";
-import type { JournalWriter } from "../delivery/journal.js";
-import type { Viewing } from "../delivery/viewing.js";
+import { JournalWriter } from "../delivery/journal.js";
+import { Viewing } from "../delivery/viewing.js";
 import type { Limits } from "../input/limits.js";
 import type { LiveRun } from "../run/live-run.js";
+import { Contact } from "../store/contact.js";
+import { dependable } from "../store/dependable.js";
+import { FAILING_MS } from "../store/repeating.js";
 import type { Store } from "../store/store.js";
 import type { Settings } from "./settings.js";
-import type { Meters } from "./telemetry.js";
+import { createMeters, type Meters } from "./telemetry.js";
 
 /** What the parts of one runtime share. */
 export interface Instance {
   /** Names this runtime as the owner of its runs. */
   readonly id: string;
+  /** For requests and sweeps. It gives up within seconds. */
   readonly store: Store;
+  /** For live runs. It waits out an outage, and gives up only on what fails while renewals work. */
+  readonly patientStore: Store;
+  /** For what a tool did, which nobody else knows. It gives up only when the runtime closes. */
+  readonly tirelessStore: Store;
+  readonly renewals: Contact;
   readonly journal: JournalWriter;
   readonly viewing: Viewing;
   readonly meters: Meters;
@@ -22,4 +32,36 @@ export interface Instance {
   /** The runs that this runtime owns, by key. */
   readonly live: Map<string, LiveRun>;
   state: "open" | "draining" | "overdue" | "closed";
+}
+
+/** An outage can cost a healthy owner its lease from two thirds of one on. This is a little less. */
+export const OUTAGE_LEASES = 0.6;
+
+/** A write that the store neither takes nor refuses, while it answers others, is given up after this long. */
+const STUCK_MS = 60_000;
+
+export function createInstance(
+  given: Pick<Instance, "store" | "settings" | "limits" | "leaseMs" | "inspect">,
+): Instance {
+  const renewals = new Contact(Math.max(OUTAGE_LEASES * given.leaseMs, FAILING_MS / 2));
+  const isOpen = () => instance.state !== "closed";
+  const store = dependable(given.store);
+  const patientStore = dependable(
+    given.store,
+    (since, isSilent) => isOpen() && renewals.steadyMs(since) < (isSilent ? STUCK_MS : FAILING_MS),
+  );
+  const instance: Instance = {
+    ...given,
+    id: randomUUID(),
+    store,
+    patientStore,
+    tirelessStore: dependable(given.store, isOpen),
+    renewals,
+    journal: new JournalWriter(patientStore),
+    viewing: new Viewing(store, ({ key }) => instance.live.get(key)?.feed),
+    meters: createMeters(),
+    live: new Map(),
+    state: "open",
+  };
+  return instance;
 }

@@ -59,6 +59,8 @@ const runtimeOptions = runSettings.extend({
       // The ids that the server makes come back in input.
       idLength: z.int().min(255),
       valueBytes: z.int().min(4096),
+      outputBytes: z.int().min(4096),
+      journalBytes: z.int().min(4096),
     })
     .partial()
     .optional(),

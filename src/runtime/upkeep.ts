@@ -1,14 +1,15 @@
-import { ConflictError, NotFoundError, PersistenceError } from "../errors.js";
-import type { Instance } from "./instance.js";
+import type { RunRecord } from "../../schema/documents.js";
+import { ConflictError, NotFoundError } from "../errors.js";
+import { Contact } from "../store/contact.js";
+import { OUTAGE_LEASES, type Instance } from "./instance.js";
 import { loggable } from "./logger.js";
 import { recoverRun } from "./recovery.js";
+import { eraseIdle } from "./retention.js";
 
 const CANCEL_POLL_MS = 250;
 const SLOWEST_RETENTION_MS = 60_000;
 const PAGE = 100;
 const MAX_ATTEMPTS = 4;
-/** A run whose outcome the store neither takes nor refuses is left to its lease after this long. */
-const STUCK_MS = 60_000;
 
 /**
  * Starts what an instance does unprompted, and returns the function that stops it. These run on
@@ -16,10 +17,11 @@ const STUCK_MS = 60_000;
  */
 export function startUpkeep(instance: Instance, retentionMs: number | undefined) {
   const { leaseMs } = instance;
+  const sweeps = new Contact(OUTAGE_LEASES * leaseMs);
   const stops = [
     every(instance, leaseMs / 3, "renew leases", renewLeases),
     every(instance, CANCEL_POLL_MS, "read cancel requests", takeCancelRequests),
-    every(instance, leaseMs / 4, "recover lapsed runs", recoverLapsed),
+    every(instance, leaseMs / 4, "recover lapsed runs", () => recoverLapsed(instance, sweeps)),
   ];
   if (retentionMs !== undefined) {
     const periodMs = Math.min(SLOWEST_RETENTION_MS, Math.max(100, retentionMs / 2));
@@ -56,13 +58,10 @@ function every(
   };
 }
 
-async function renewLeases({ store, live }: Instance): Promise<void> {
-  for (const run of live.values()) {
-    if (run.settings.clock.now() - run.writer.storingSince > STUCK_MS)
-      run.abandon(new PersistenceError());
-  }
-  if (live.size === 0) return;
-  const ended = await store.renew([...live.values()].map(({ record }) => record));
+async function renewLeases({ store, live, renewals }: Instance): Promise<void> {
+  const ended =
+    live.size === 0 ? [] : await store.renew([...live.values()].map(({ record }) => record));
+  renewals.noteAnswer();
   for (const key of ended) live.get(key)?.fenced();
 }
 
@@ -71,28 +70,32 @@ async function takeCancelRequests({ store, live, id }: Instance): Promise<void> 
   for (const { key, reason } of await store.listCancelRequests(id)) live.get(key)?.cancel(reason);
 }
 
-async function recoverLapsed(instance: Instance): Promise<void> {
+async function recoverLapsed(instance: Instance, sweeps: Contact): Promise<void> {
   for (let more = true; more && instance.state !== "closed";) {
     const lapsed = await instance.store.listLapsed({ limit: PAGE });
-    // Our own runs are alive, however late their renewal.
-    const lost = lapsed.filter(({ key }) => !instance.live.has(key));
-    const attempts = await Promise.allSettled(lost.map((run) => recoverRun(instance, run)));
-    for (const attempt of attempts) {
-      if (attempt.status === "fulfilled") continue;
-      const error: unknown = attempt.reason;
-      // Another instance got there first, or the owner did.
-      if (!(error instanceof ConflictError || error instanceof NotFoundError)) throw error;
-    }
-    more = lapsed.length === PAGE && lost.length > 0;
+    sweeps.noteAnswer();
+    // Our own runs are alive, however late their renewal. After an outage so may be everyone's,
+    // until their owners have had a whole lease in which to renew.
+    const lost = lapsed.filter(
+      ({ key, leaseMs }) => !instance.live.has(key) && sweeps.steadyMs() >= leaseMs,
+    );
+    const recovered = await Promise.all(lost.map((run) => tryToRecover(instance, run)));
+    more = lapsed.length === PAGE && recovered.includes(true);
   }
 }
 
-async function eraseIdle(instance: Instance, retentionMs: number): Promise<void> {
-  const { store, settings } = instance;
-  for (let more = true; more && instance.state !== "closed";) {
-    const now = settings.clock.now();
-    const idle = await store.listIdleThreads({ before: now - retentionMs, now, limit: PAGE });
-    const erased = await Promise.all(idle.map((latest) => store.deleteThread(latest)));
-    more = idle.length === PAGE && erased.includes(true);
+async function tryToRecover(instance: Instance, run: RunRecord): Promise<boolean> {
+  try {
+    await recoverRun(instance, run);
+  } catch (error) {
+    // Another instance got there first, or the owner did.
+    if (error instanceof ConflictError || error instanceof NotFoundError) return true;
+    const { threadId, runId } = run;
+    instance.settings.logger.warn(
+      { threadId, runId, err: loggable(error) },
+      "Could not recover a lapsed run.",
+    );
+    return false;
   }
+  return true;
 }

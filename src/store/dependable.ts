@@ -1,7 +1,7 @@
 import type { CallRecord, RunRecord } from "../../schema/documents.js";
 import { upgradeCall, upgradeRun } from "../../schema/upgrade.js";
 import { ConfigurationError } from "../errors.js";
-import { untilAnswered } from "./repeating.js";
+import { untilAnswered, type Patience } from "./repeating.js";
 import type { Store } from "./store.js";
 
 const runs = (records: RunRecord[]) => records.map(upgradeRun);
@@ -11,7 +11,7 @@ const calls = (records: CallRecord[]) => records.map(upgradeCall);
  * The store as the runtime uses it. Each method gives a definite answer or throws
  * `PersistenceError`, and records come in the current format.
  */
-export function dependable(store: Store): Store {
+export function dependable(store: Store, patience?: Patience): Store {
   type Answer<Name extends keyof Store> = Awaited<ReturnType<Store[Name]>>;
 
   function wrap<Name extends keyof Store>(
@@ -22,7 +22,10 @@ export function dependable(store: Store): Store {
       throw new ConfigurationError(`The store has no method "${name}".`);
     }
     return ((...args: unknown[]) => {
-      const answer = untilAnswered(async () => Reflect.apply(store[name], store, args) as unknown);
+      const answer = untilAnswered(
+        async () => Reflect.apply(store[name], store, args) as unknown,
+        patience,
+      );
       return upgrade ? answer.then((stored) => upgrade(stored as Answer<Name>)) : answer;
     }) as Store[Name];
   }

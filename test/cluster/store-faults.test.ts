@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { MongoClient } from "mongodb";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { startMongod } from "../../scripts/mongod.js";
@@ -116,16 +117,17 @@ test.each([
 test("an outage from any command on, landed or not, repeats nothing and guesses nothing", async () => {
   const outage = (fate) => (command, scene) => {
     scene.down = true;
+    // Longer than a request waits, and than a lease. The peer still reaches the database.
+    scene.back = sleep(5500).then(() => (scene.down = false));
     return command[fate]();
   };
 
   async function check(scene) {
     const { thread, instance } = scene;
     const { paused, approve, resumed } = await converse(scene, async (input, reading) => {
-      if (!scene.down) return reading;
-      expect(endingOf(reading)).toMatch(/^(broken|store_unavailable)$/);
+      if (!/^(broken|store_unavailable)$/.test(endingOf(reading))) return reading;
       // The request is sent again once the database is back, and the run is read to its end.
-      scene.down = false;
+      await scene.back;
       await thread.run(instance, input);
       return thread.attach(peer, input).done;
     });

@@ -59,18 +59,13 @@ test("a store that cannot take the outcome gives no guessed one", async () => {
   expect(events.at(-1)).toMatchObject({ type: "RUN_ERROR", code: "worker_lost" });
 });
 
-test("a write that is never answered does not hold its thread for ever", async () => {
+test("a write that is never answered is made again", async () => {
   const store = memoryStore();
-  const clock = testClock();
-  const saving = gate();
   let saves = 0;
-  const save = (record, output) =>
-    ++saves === 1 ? (saving.open(), never) : store.save(record, output);
-  const { runtime } = testRuntime({ store: { ...store, save }, clock, leaseMs: 100, agent() {} });
-  const reading = collect(runtime.run(input, { scope: "ada" }));
-  await saving;
-  clock.advance(60_001);
-  expect((await reading).at(-1).code).toBe("worker_lost");
+  const save = (record, output) => (++saves === 1 ? never : store.save(record, output));
+  const { runtime } = testRuntime({ store: { ...store, save }, leaseMs: 100, agent() {} });
+  expect((await collect(runtime.run(input, { scope: "ada" }))).at(-1).type).toBe("RUN_FINISHED");
+  expect(saves).toBe(2);
 });
 
 test("a failure's text reaches the logger, and neither the wire nor the record", async () => {
