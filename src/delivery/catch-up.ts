@@ -25,7 +25,7 @@ export function sendStart(
   run: RunRecord,
   thread: Thread,
   lag: Lag,
-  inputJson: string,
+  inputJson: string | undefined,
 ): Promise<void> {
   const { before, after } = catchUp(run, thread, lag);
   // A client that loses its connection here has to know that it has not had all of them.

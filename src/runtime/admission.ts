@@ -120,6 +120,7 @@ async function planRun(
           : (JSON.parse(JSON.stringify(options.state)) as unknown),
       sync,
       branches: branchesOf(resumption),
+      repeatsAnswer: resumption.entries.size > 0 && resumption.fresh.length === 0,
       takesAnswers: history === "start" ? !head : history,
       serverCalls: new Set(carried.map(({ context }) => context.toolCallId)),
       idPrefix: idPrefix({ runId, key }),

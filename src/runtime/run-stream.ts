@@ -44,18 +44,25 @@ class RequesterStream extends Reader implements RunStream {
   }
 }
 
+/**
+ * Only the requester gets its whole input back. The journal's first event has the new messages. A
+ * client would add an echoed message without an id to its own.
+ */
+const echoOf = ({ input, json }: ParsedInput) =>
+  input.messages.some(({ id }) => id === "") ? undefined : json;
+
 export function liveStream(run: LiveRun): RunStream {
   const { instance, settings, feed, ended } = run;
   const { record, parsed } = run.admitted;
   // No closure here may hold `run`, or a requester that never reads would keep its transcript.
   const cancel = () => instance.live.get(record.key)?.cancel("disconnected");
   const lag = record.history.requester;
+  const echo = echoOf(parsed);
   const thread = lag && run.admitted.thread;
   const source: Source = async (reader) => {
-    // Only the requester gets its whole input back. The journal's first event has the new messages.
     const drained = thread
-      ? sendStart(reader, record, thread, lag, parsed.json)
-      : reader.send(new Batch(1, [startedWithInput(record, parsed.json)]));
+      ? sendStart(reader, record, thread, lag, echo)
+      : reader.send(new Batch(1, [startedWithInput(record, echo)]));
     if (drained) await drained;
     await follow(instance.viewing, record, 1, reader, feed);
   };
@@ -107,7 +114,7 @@ export async function replayStream(
       : terminalEvent(run, open),
   ];
   const json = [
-    startedWithInput(run, parsed.json),
+    startedWithInput(run, echoOf(parsed)),
     ...events.map((event) => JSON.stringify(event)),
   ];
   return new RequesterStream(async (reader) => reader.send(new Batch(0, json)), {

@@ -36,7 +36,11 @@ export interface Pairing {
  * Finds which of a client's exchanges the thread holds. Ids decide where the client keeps them.
  * Otherwise, if `byContent`, equal prompts are paired in order.
  */
-export function align(stored: Exchange[], sent: Exchange[], byContent: boolean): Pairing[] {
+export function align(
+  stored: Exchange[],
+  sent: Exchange[],
+  { byContent, mayRegenerate }: { byContent: boolean; mayRegenerate: boolean },
+): Pairing[] {
   if (stored.length === 0) return sent.map((exchange) => ({ sent: exchange }));
   const pairings = pairByIds(stored, sent);
   if (!byContent || pairings.every((pairing) => pairing.stored)) return pairings;
@@ -51,7 +55,7 @@ export function align(stored: Exchange[], sent: Exchange[], byContent: boolean):
     const { prompt } = pairing.sent;
     if (pairing.stored || !prompt || (prompt.id !== "" && keepsIds)) {
       // Its id has decided.
-    } else if (index === sent.length - 1 && index > lastAnswered) {
+    } else if (index === sent.length - 1 && index > lastAnswered && (mayRegenerate || end === 0)) {
       if (repeatsLast(prompt, stored.at(-1)!, end)) pairing.stored = stored.at(-1);
     } else {
       const found = (search ??= new ContentSearch(stored)).next(pairing.sent, end);

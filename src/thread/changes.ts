@@ -56,7 +56,7 @@ function messagesChange(before: Thread, messages: readonly Message[], turn: numb
     outdated.push(held);
   }
   const added = messages.slice(keep);
-  const marks = marksOf(before.messages.slice(keep), added);
+  const marks = marksOf(outdated, messages);
   const retired = marks.length > 0 ? [...new Set([...before.retired, ...marks])] : before.retired;
 
   const stored = before.version?.messages;
@@ -89,11 +89,15 @@ const textOf = ({ keep, messages, replaced, retired }: MessagesChange): string =
     retired: retired?.length ? retired : undefined,
   });
 
-function marksOf(cut: Message[], added: Message[]): string[] {
-  if (cut.length === 0) return [];
-  const staying = new Set(added.map(({ id }) => id));
-  return cut.flatMap((message) => {
-    if (staying.has(message.id)) return [];
+function marksOf(outdated: Message[], messages: readonly Message[]): string[] {
+  if (outdated.length === 0) return [];
+  const staying = new Map(messages.map((message) => [message.id, message]));
+  return outdated.flatMap((message) => {
+    const current = staying.get(message.id);
+    if (current)
+      return message.role === "user" && !isSame(message.content, current.content)
+        ? [contentMark(message)]
+        : [];
     if (isPrompt(message)) return [idMark(message), contentMark(message)];
     return message.role === "assistant" ? [idMark(message)] : [];
   });

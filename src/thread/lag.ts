@@ -45,17 +45,20 @@ export function keptByCopy(placement: Placement, checksIds: boolean): number | u
   });
   if (isCurrent && end === messages.length) return undefined;
   // It may hold more than it sent, as a page with a message filter does.
-  if (known.length === 0) return beforeAdded(placement);
+  if (known.length === 0)
+    return [...storedAs].every(([sent, stored]) => sent === stored) ? beforeAdded(placement) : 0;
 
   let keeps = Math.min(opening, known[0]!.placed!.start);
-  for (const copy of known) {
-    const { start, end } = copy.placed!;
-    if (start !== keeps || (!copy.sent.prompt && copy.placed!.prompt)) break;
-    if (copy !== known.at(-1) && !isExact(copy)) return start + 1;
-    keeps = end;
+  for (const [index, { sent, placed }] of known.entries()) {
+    if (placed!.start !== keeps || sent.prompt?.id !== placed!.prompt?.id) break;
+    if (index < known.length - 1 && !hasSameIds(sent.answer, placed!.answer)) return keeps + 1;
+    keeps = placed!.end;
   }
   return keeps;
 }
+
+const hasSameIds = (sent: Message[], placed: Message[]) =>
+  placed.filter(({ role }) => role !== "activity").every(({ id }, index) => sent[index]?.id === id);
 
 /** The length of the thread without the messages that the input put at its end. */
 export function beforeAdded({ messages, added }: Placement): number {

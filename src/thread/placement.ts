@@ -13,6 +13,8 @@ export interface Arrival {
   branch: readonly Message[] | undefined;
   /** "never" if it approves a call or leaves an interrupt open, and "edit" if it only withdraws one. */
   branches: "never" | "edit" | "always";
+  /** Whether it answers interrupts that have all been decided already. */
+  repeatsAnswer: boolean;
   /** Whether the assistant's messages that only the client has are taken. */
   takesAnswers: boolean;
   /** Calls whose result can only come from the server. */
@@ -36,13 +38,18 @@ export interface Placement {
 export function place(thread: Thread, arrival: Arrival): Placement {
   const branch = arrival.branches === "never" ? undefined : arrival.branch;
   const { stored, sent } = withOpening(branch ?? thread.messages, arrival.messages);
-  const pairings = align(exchangesOf(stored), exchangesOf(sent), arrival.sync?.since === undefined);
+  const pairings = align(exchangesOf(stored), exchangesOf(sent), {
+    byContent: arrival.sync?.since === undefined,
+    mayRegenerate: arrival.branches === "always",
+  });
   const fresh = freshMessages(thread, stored, pairings, arrival);
 
   let kept = stored;
   const last = pairings.at(-1);
   if (last?.stored && last.sent.prompt?.role === "user" && last.sent.answer.length === 0) {
-    const isEdit = !saysTheSame(last.sent.prompt, last.stored.prompt);
+    const isOutdated =
+      arrival.repeatsAnswer && thread.retired.includes(contentMark(last.sent.prompt));
+    const isEdit = !isOutdated && !saysTheSame(last.sent.prompt, last.stored.prompt);
     if (isEdit) fresh.push(last.sent.prompt);
     if (isEdit && arrival.branches !== "never") kept = stored.slice(0, last.stored.start);
     else if (fresh.length === 0 && arrival.branches === "always")
@@ -98,10 +105,16 @@ function freshMessages(
     const { prompt, answer } = sent;
     let isCurrent = index >= lastKnown;
     if (prompt && index > lastKnown) {
-      // The last message is what the user asks now, even if another tab has cut it.
-      const isAsked = index === pairings.length - 1 && answer.length === 0;
+      // Unless it only repeats an answer, the last message is what the user asks now, even
+      // if another tab has cut it.
+      const isAsked =
+        index === pairings.length - 1 && answer.length === 0 && !arrival.repeatsAnswer;
       isCurrent =
-        isAsked || !(hasLeft(prompt) || (answer.length > 0 && hasLeft(prompt, contentMark)));
+        isAsked ||
+        !(
+          hasLeft(prompt) ||
+          ((answer.length > 0 || prompt.id === "") && hasLeft(prompt, contentMark))
+        );
       if (isCurrent) fresh.push(prompt);
     }
     const copiedText =

@@ -34,7 +34,7 @@ describe.for(formats)("documents of format %i", (format) => {
       )[0].messages;
       return app.run({ threadId, resume }, options, { history });
     };
-    return { ...app, model, answer, refunds: () => refunds };
+    return { ...app, db, model, answer, refunds: () => refunds };
   }
 
   test("give back each run's events, and replay its ending without running it", async () => {
@@ -70,6 +70,33 @@ describe.for(formats)("documents of format %i", (format) => {
     ]);
     await app.run({ threadId: "answered", messages: [...messages, user("Thanks")] });
     expect(resultsIn(app.model.calls[0]!)).toEqual([["lookup", "Shipped"]]);
+  });
+
+  test("are listed, paged and renamed, and stay as they are until they are written to", async () => {
+    const app = await open();
+    const stored = () =>
+      app.db
+        .collection("agui_runs")
+        .find({ live: false, threadId: { $ne: "crashed" } })
+        .toArray();
+    const before = await stored();
+    const thread = { scope, threadId: "paid" };
+    const newest = await app.runtime.getMessages({ ...thread, limit: 3, unredacted: true });
+    const oldest = await app.runtime.getMessages({ ...thread, cursor: newest.cursor });
+    const contents = ["Hello \u0000 \ud800", undefined, "Refunded", "Done"];
+    expect([...oldest.messages, ...newest.messages].map(({ content }) => content)).toEqual(
+      contents,
+    );
+    expect(
+      new Set((await app.runtime.listThreads({ scope })).threads.map(({ title }) => title)),
+    ).toEqual(new Set([contents[0]]));
+    expect(await stored()).toEqual(before);
+
+    expect((await app.runtime.updateThread(thread, { title: "Paid" })).title).toBe("Paid");
+    const events = await app.run({ threadId: "paid", messages: [user("More")] });
+    expect(ofType(events, "STATE_SNAPSHOT")[0].snapshot).toEqual({ "$cart.total": 12 });
+    const { messages } = await app.runtime.getMessages({ ...thread, unredacted: true });
+    expect(messages.map(({ content }) => content)).toEqual([...contents, "More", "Done"]);
   });
 
   test("resume their approvals and questions, once", async () => {

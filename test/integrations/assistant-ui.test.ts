@@ -148,6 +148,49 @@ test("a reloaded page has the thread, and can answer its open approval", async (
   expect(app.refunds).toHaveLength(1);
 });
 
+test("with DurableAgent, the first message can be edited, and an earlier branch taken up again", async () => {
+  const script = [[{ tool: "weather" }], "Sunny", "Two", "Redone", "Three", "Edited", "Back"];
+  const { thread, last, settles, shows } = await open(script, useThread);
+  const first = ["user: A", "call: weather", "tool: [redacted]", "assistant: Sunny"];
+  thread.append("A");
+  await settles(first);
+  thread.append("B");
+  await settles([...first, "user: B", "assistant: Two"]);
+  last().reload();
+  await settles([...first, "user: B", "assistant: Redone"]);
+  last().switchToBranch({ position: "previous" });
+  await shows([...first, "user: B", "assistant: Two"]);
+  thread.append("C");
+  const long = [...first, "user: B", "assistant: Two", "user: C", "assistant: Three"];
+  await settles(long);
+
+  const { composer } = thread.getMessageByIndex(0);
+  composer.beginEdit();
+  composer.setText("Z");
+  composer.send();
+  await settles(["user: Z", "assistant: Edited"]);
+  thread.getMessageByIndex(0).switchToBranch({ position: "previous" });
+  await shows(long);
+  thread.append("D");
+  await settles([...long, "user: D", "assistant: Back"]);
+});
+
+test("with DurableAgent, a page that is behind is shown what it missed", async () => {
+  const app = await open(["One", "Two", "Three", "Four"], useThread);
+  app.thread.append("A");
+  const first = ["user: A", "assistant: One"];
+  await app.settles(first);
+  const other = await app.load();
+  await other.shows(first);
+  app.thread.append("B");
+  await app.settles([...first, "user: B", "assistant: Two"]);
+  other.thread.append("C");
+  const whole = [...first, "user: B", "assistant: Two", "user: C", "assistant: Three"];
+  await app.settles(whole, other);
+  other.thread.append("D");
+  await app.settles([...whole, "user: D", "assistant: Four"], other);
+});
+
 // A component that sends on mount does so before assistant-ui loads the history.
 test("a run that was sent just before the history was loaded can still be stopped", async () => {
   const { start, threadId, model } = shop([["Half", never]]);

@@ -5,7 +5,7 @@ import { copilotRunner } from "ag-ui-actors/copilotkit";
 import { lastValueFrom, toArray } from "rxjs";
 import { describe, expect, test } from "vitest";
 import { asV3, identifyUser, loadPage, openPage, serve } from "./copilot-page.js";
-import { gate, listen, never, shop, stored, until } from "./shop.js";
+import { gate, listen, never, refundCall, shop, stored, until } from "./shop.js";
 
 const events = (reply) => lastValueFrom(reply.pipe(toArray()));
 
@@ -194,3 +194,46 @@ describe("owners", () => {
     expect(model.calls).toEqual([]);
   });
 });
+
+test("two pages on one thread lose nothing, and each is brought up to date when it sends", async () => {
+  const { start, threadId, refunds } = shop(["Hello", refundCall, "Done", "No news", "Bye"]);
+  const runtime = await start();
+  const first = await openPage(await serve(runtime), threadId);
+  await first.send("Hi");
+  const second = await openPage(await serve(await start()), threadId);
+  await first.send("Refund A1");
+  await first.resolve({ approved: true });
+  await second.send("Any news?");
+  const whole = [
+    "user: Hi",
+    "assistant: Hello",
+    "user: Refund A1",
+    "call: refund",
+    "tool: [redacted]",
+    "assistant: Done",
+    "user: Any news?",
+    "assistant: No news",
+  ];
+  expect([second.lines(), (await stored(runtime, threadId)).lines]).toEqual([whole, whole]);
+  await first.send("Thanks");
+  expect(first.lines()).toEqual([...whole, "user: Thanks", "assistant: Bye"]);
+  expect([refunds.length, ...first.errors, ...second.errors]).toEqual([1]);
+});
+
+test.for([1, 2, 3])(
+  "a messageFilter that keeps %i messages shortens neither page nor prompt",
+  async (count) => {
+    const { start, threadId, model } = shop(["Hello", refundCall, "Done", "Bye"]);
+    const runtime = await start();
+    const page = await openPage(await serve(runtime), threadId, {
+      messageFilter: (messages) => messages.slice(-count),
+    });
+    await page.send("Hi");
+    await page.send("Refund A1");
+    await page.resolve({ approved: true });
+    await page.send("Thanks");
+    expect(page.lines()).toHaveLength(8);
+    expect([page.lines(), page.errors]).toEqual([(await stored(runtime, threadId)).lines, []]);
+    expect(model.calls[3].prompt).toHaveLength(7);
+  },
+);
