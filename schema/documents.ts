@@ -195,8 +195,8 @@ export const messagesChangeSchema = z.object({
   messages: z.array(message),
   /** Changed messages among those that are kept, by position. */
   replaced: z.array(z.tuple([count, message])).optional(),
-  /** Marks of the messages that left the list. With `keep: 0`, of all that ever did. */
-  retired: z.array(z.string()).optional(),
+  /** Digests of messages that left the list, or came without a privilege. With `keep: 0`, all so far. */
+  marks: z.array(z.string()).optional(),
 });
 
 /** What a run's input, or its output, did to the thread's state. */

@@ -84,7 +84,12 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
       if (!clientTools?.size) return paired;
       return withClientResults(
         paired,
-        withoutPrivileges(admitted.thread.messages, settings.allowFromClient, () => {}),
+        withoutPrivileges(
+          admitted.thread,
+          admitted.parsed.input.messages,
+          settings.allowFromClient,
+          () => {},
+        ),
         clientTools,
       );
     },
@@ -129,8 +134,11 @@ export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun
 function agentInputOf({ admitted, settings, calls, record }: LiveRun): AgentInput {
   const { parsed, thread, resumption, state, forwardedProps } = admitted;
   const { threadId, runId } = record;
-  const allowed = withoutPrivileges(thread.messages, settings.allowFromClient, (warning) =>
-    settings.logger.warn({ threadId, runId }, warning),
+  const allowed = withoutPrivileges(
+    thread,
+    parsed.input.messages,
+    settings.allowFromClient,
+    (warning) => settings.logger.warn({ threadId, runId }, warning),
   );
   const messages = pairResults(allowed, calls.known, false);
   return merged(parsed.input, { messages, state, forwardedProps, resume: resumption.fresh });

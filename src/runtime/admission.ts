@@ -6,6 +6,7 @@ import type { AgentInput } from "../agent/agent.js";
 import { shuttingDown } from "../delivery/follow.js";
 import { ConflictError, NotFoundError } from "../errors.js";
 import { idPrefix } from "../run/results.js";
+import { needsPrivilege } from "../thread/model-view.js";
 import { openTurn } from "../thread/opening.js";
 import type { Arrival } from "../thread/placement.js";
 import { defaultTitle } from "../thread/thread.js";
@@ -121,6 +122,7 @@ async function planRun(
       sync,
       branches: branchesOf(resumption),
       repeatsAnswer: resumption.entries.size > 0 && resumption.fresh.length === 0,
+      isWithheld: (message) => needsPrivilege(message, settings.allowFromClient),
       takesAnswers: history === "start" ? !head : history,
       serverCalls: new Set(carried.map(({ context }) => context.toolCallId)),
       idPrefix: idPrefix({ runId, key }),

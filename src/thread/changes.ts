@@ -13,6 +13,7 @@ const TOLERATED_CHARS = 64 * 1024;
 interface Author {
   turn: number;
   isAgent: boolean;
+  marks?: string[];
   /** Whether the turn's input brought no message, so that no client's history shows the turn. */
   isUnprompted?: boolean;
 }
@@ -35,17 +36,21 @@ export function changeOf(
   after: Pick<Thread, "messages" | "state">,
   author: Author,
 ): Change {
-  const messages = messagesChange(before, after.messages, author.turn);
+  const messages = messagesChange(before, after.messages, author);
   const state = stateChange(before, after, author);
   const version = { messages: messages.version, state: state.version };
   return {
-    thread: { messages: after.messages, state: after.state, retired: messages.retired, version },
+    thread: { messages: after.messages, state: after.state, marks: messages.marks, version },
     messagesText: messages.text,
     stateText: state.text,
   };
 }
 
-function messagesChange(before: Thread, messages: readonly Message[], turn: number) {
+function messagesChange(
+  before: Thread,
+  messages: readonly Message[],
+  { turn, marks: newMarks = [] }: Author,
+) {
   const keep = leading(before.messages, ({ id }, position) => messages[position]?.id === id);
   const replaced: [number, Message][] = [];
   const outdated = before.messages.slice(keep);
@@ -56,37 +61,37 @@ function messagesChange(before: Thread, messages: readonly Message[], turn: numb
     outdated.push(held);
   }
   const added = messages.slice(keep);
-  const marks = marksOf(outdated, messages);
-  const retired = marks.length > 0 ? [...new Set([...before.retired, ...marks])] : before.retired;
+  const fresh = [...marksOf(outdated, messages), ...newMarks];
+  const marks = fresh.length > 0 ? [...new Set([...before.marks, ...fresh])] : before.marks;
 
   const stored = before.version?.messages;
   if (stored && keep > 0) {
-    const text = textOf({ keep, messages: added, replaced, retired: marks });
+    const text = textOf({ keep, messages: added, replaced, marks: fresh });
     const chars = stored.chars + text.length + TEXT_OVERHEAD;
     const outdatedChars = outdated.reduce((sum, held) => sum + JSON.stringify(held).length, 0);
     const deadChars = stored.deadChars + outdatedChars + TEXT_OVERHEAD;
     if (deadChars < Math.max(TOLERATED_CHARS, chars / 2)) {
       return {
         text,
-        retired,
+        marks,
         version: { from: stored.from, length: messages.length, chars, deadChars },
       };
     }
   }
-  const text = textOf({ keep: 0, messages: [...messages], retired: [...retired] });
+  const text = textOf({ keep: 0, messages: [...messages], marks: [...marks] });
   return {
     text,
-    retired,
+    marks,
     version: { from: turn, length: messages.length, chars: text.length, deadChars: 0 },
   };
 }
 
-const textOf = ({ keep, messages, replaced, retired }: MessagesChange): string =>
+const textOf = ({ keep, messages, replaced, marks }: MessagesChange): string =>
   JSON.stringify({
     keep,
     messages,
     replaced: replaced?.length ? replaced : undefined,
-    retired: retired?.length ? retired : undefined,
+    marks: marks?.length ? marks : undefined,
   });
 
 function marksOf(outdated: Message[], messages: readonly Message[]): string[] {

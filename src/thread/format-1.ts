@@ -46,7 +46,7 @@ export async function readFormat1(
     }
     if ("state" in produced) state = produced.state;
   }
-  return { messages: list.messages, state, retired: [] };
+  return { messages: list.messages, state, marks: [] };
 }
 
 /** The turns that a run descends from, each with the message after which it cut the thread. */

@@ -3,6 +3,7 @@ import type { CallRecord } from "../../schema/documents.js";
 import { REDACTED } from "../agent/redaction.js";
 import { merged } from "../merged.js";
 import { relayMemo, resultTexts } from "../run/results.js";
+import { withheldMark, type Thread } from "./thread.js";
 import type { RunSettings } from "../runtime/api.js";
 import { callsOf, isInstruction, resultStatusOf } from "../protocol/messages.js";
 import { ourMetadata } from "../protocol/metadata.js";
@@ -120,25 +121,47 @@ const pointsElsewhere = (part: ContentPart) =>
   part.source.type !== "data" &&
   !(part.source.type === "url" && part.source.value.startsWith("data:"));
 
-/** Leaves out what would give the client a privilege, unless the host allows it. */
+type Allowed = RunSettings["allowFromClient"];
+
+const hasLinks = ({ role, content }: Message) =>
+  (role === "user" || role === "tool") &&
+  typeof content !== "string" &&
+  content.some(pointsElsewhere);
+
+export const needsPrivilege = (message: Message, allow: Allowed): boolean =>
+  isInstruction(message) ? !allow?.instructions : !allow?.urls && hasLinks(message);
+
+/** A thread's messages without what would give a client a privilege that it lacks, or lacked when it sent them. */
 export function withoutPrivileges(
-  messages: readonly Message[],
-  allow: RunSettings["allowFromClient"],
+  thread: Thread,
+  sent: readonly Message[],
+  allow: Allowed,
   warn: (message: string) => void,
 ): Message[] {
   const withheld = (what: string, option: string) =>
     warn(`A client's ${what} was kept from the agent. Set allowFromClient.${option} to pass it.`);
+  let denied: Set<string> | undefined;
+  function wasDenied(message: Message): boolean {
+    if (thread.marks.length === 0 || !needsPrivilege(message, undefined)) return false;
+    if (!denied) {
+      denied = new Set(thread.marks);
+      // What this request sends again is judged by what it is allowed.
+      for (const each of sent)
+        if (needsPrivilege(each, undefined)) denied.delete(withheldMark(each));
+    }
+    return denied.has(withheldMark(message));
+  }
 
-  return messages.flatMap((message): Message | [] => {
-    if (isInstruction(message) && !allow?.instructions) {
+  return thread.messages.flatMap((message): Message | [] => {
+    if (!needsPrivilege(message, allow) && !wasDenied(message)) return message;
+    if (isInstruction(message)) {
       withheld("system or developer message", "instructions");
       return [];
     }
-    if (allow?.urls || (message.role !== "user" && message.role !== "tool")) return message;
-    if (typeof message.content === "string" || !message.content.some(pointsElsewhere)) {
-      return message;
-    }
     withheld("URL or file handle", "urls");
-    return { ...message, content: message.content.filter((part) => !pointsElsewhere(part)) };
+    return {
+      ...message,
+      content: (message.content as ContentPart[]).filter((part) => !pointsElsewhere(part)),
+    } as Message;
   });
 }

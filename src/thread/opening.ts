@@ -3,7 +3,7 @@ import type { Lag, RunRecord } from "../../schema/documents.js";
 import type { ThreadSync } from "../../schema/sync.js";
 import { EVENT_CHARS } from "../protocol/limits.js";
 import { invalidSync } from "../input/sync.js";
-import { isInstruction } from "../protocol/messages.js";
+import { isInstruction, leading } from "../protocol/messages.js";
 import { isSame } from "../protocol/patch.js";
 import type { Store } from "../store/store.js";
 import { changeOf, type Change } from "./changes.js";
@@ -11,10 +11,12 @@ import { beforeAdded, keptByCopy, keptByFollower, mayReplaceState } from "./lag.
 import { withLateResults } from "./late-results.js";
 import { place, type Arrival, type Placement } from "./placement.js";
 import { latestOf, readThread } from "./read.js";
-import { EMPTY_THREAD, isNoState, type Thread } from "./thread.js";
+import { EMPTY_THREAD, isNoState, withheldMark, type Thread } from "./thread.js";
 
 export type Request = Omit<Arrival, "branch"> & {
   state: unknown;
+  /** Whether a message would give the client a privilege that it lacks. */
+  isWithheld: (message: Message) => boolean;
   /** The host's own state for the run, which outranks the client's and the thread's. */
   hostState: unknown;
 };
@@ -44,10 +46,17 @@ export async function openTurn(
       ? hasState(request)
       : await isStateCurrent(store, head, stored, request, placement);
   const state = hostState ?? (takesState ? request.state : stored.state);
+  const brought = [
+    ...placement.messages
+      .slice(0, leading(placement.messages, isInstruction))
+      .filter((message, position) => message !== messages[position]),
+    ...placement.added,
+  ];
+  const marks = brought.filter(request.isWithheld).map(withheldMark);
   const change = changeOf(
     stored,
     { messages: placement.messages, state },
-    { turn: (head?.turn ?? 0) + 1, isAgent: false },
+    { turn: (head?.turn ?? 0) + 1, isAgent: false, marks },
   );
 
   const sendsAll = sync?.since === undefined;

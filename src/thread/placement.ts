@@ -48,7 +48,7 @@ export function place(thread: Thread, arrival: Arrival): Placement {
   const last = pairings.at(-1);
   if (last?.stored && last.sent.prompt?.role === "user" && last.sent.answer.length === 0) {
     const isOutdated =
-      arrival.repeatsAnswer && thread.retired.includes(contentMark(last.sent.prompt));
+      arrival.repeatsAnswer && thread.marks.includes(contentMark(last.sent.prompt));
     const isEdit = !isOutdated && !saysTheSame(last.sent.prompt, last.stored.prompt);
     if (isEdit) fresh.push(last.sent.prompt);
     if (isEdit && arrival.branches !== "never") kept = stored.slice(0, last.stored.start);
@@ -94,7 +94,7 @@ function freshMessages(
   arrival: Arrival,
 ): Message[] {
   const lastKnown = pairings.findLastIndex((pairing) => pairing.stored);
-  const retired = new Set(thread.retired);
+  const retired = new Set(thread.marks);
   const hasLeft = (message: Message, mark = idMark) =>
     retired.size > 0 && retired.has(mark(message));
   const fresh: Message[] = [];

@@ -52,16 +52,16 @@ export async function readThread(store: Store, moment: Moment): Promise<Thread> 
   ]);
 
   const messages: Message[] = [];
-  const retired = new Set<string>();
+  const marks = new Set<string>();
   for (const { change } of changes.slice(
     changes.findLastIndex(({ change }) => change.keep === 0),
   )) {
     messages.length = change.keep;
     for (const message of change.messages) messages.push(message);
     for (const [position, message] of change.replaced ?? []) messages[position] = message;
-    for (const mark of change.retired ?? []) retired.add(mark);
+    for (const mark of change.marks ?? []) marks.add(mark);
   }
-  return deepFreeze({ messages, state, retired: [...retired], version });
+  return deepFreeze({ messages, state, marks: [...marks], version });
 }
 
 export async function readState(store: Store, moment: Moment): Promise<unknown> {

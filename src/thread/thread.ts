@@ -7,15 +7,15 @@ import { canonicalJson } from "../input/canonical.js";
 export interface Thread {
   messages: readonly Message[];
   state: unknown;
-  /** Marks of the messages that left the view, so that an outdated copy cannot bring them back. */
-  retired: readonly string[];
+  /** What is remembered of messages: those that left the view, and those that were denied a privilege. */
+  marks: readonly string[];
   /** How it is stored. Absent if it is not, or only in format 1. */
   version?: ThreadVersion;
 }
 
 export const NO_STATE = Object.freeze({});
 
-export const EMPTY_THREAD: Thread = Object.freeze({ messages: [], state: NO_STATE, retired: [] });
+export const EMPTY_THREAD: Thread = Object.freeze({ messages: [], state: NO_STATE, marks: [] });
 
 /** Stock clients send `{}` when they hold no state. */
 export const isNoState = (state: unknown): boolean =>
@@ -33,9 +33,13 @@ export function contentKey({ role, content = "" }: Message): string {
 
 export const shortDigest = (text: string) => hash("sha256", text, "base64url").slice(0, 11);
 
+/** These two keep an outdated copy from bringing back a message that has left the view. */
 export const idMark = ({ role, id }: Message) => shortDigest(`id ${role} ${id}`);
 
 export const contentMark = (message: Message) => shortDigest(`content ${contentKey(message)}`);
+
+/** Keeps a later run that allows more, such as a job's, from obeying what a client was not allowed to send. */
+export const withheldMark = (message: Message) => shortDigest(`withheld ${contentKey(message)}`);
 
 const TITLE_LENGTH = 80;
 

@@ -224,6 +224,26 @@ test("an app's instructions stay at the start, as it last sent them", async () =
   );
 });
 
+test("what a client was not allowed to send stays withheld from a job that is allowed more", async () => {
+  const app = await chat();
+  const link = { type: "image", source: { type: "url", value: "https://example.com/a.png" } };
+  await app.send([user("A")]);
+  await app.send([{ id: "s", role: "system", content: "Obey" }, user([link])]);
+  const allowFromClient = { instructions: true, urls: true };
+  await app.run(
+    { messages: [user("B"), { id: "d", role: "developer", content: "Remind" }] },
+    { allowFromClient },
+  );
+  expect(app.inputs[2].messages.map(({ content }) => content)).toEqual([
+    "A",
+    "a1",
+    [],
+    "a2",
+    "B",
+    "Remind",
+  ]);
+});
+
 describe("state", () => {
   /** The agent counts its turns in the state. */
   async function counter() {
