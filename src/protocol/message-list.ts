@@ -65,9 +65,14 @@ export class MessageList {
   }
 
   /** Drops what follows a message. A call keeps its results. */
-  cutAfter({ group }: Slot): void {
+  cutAfter(last: Slot): void {
+    const { group } = last;
     while (this.#groups.at(-1) !== group)
       for (const slot of this.#groups.pop()!) this.#forget(slot);
+    for (const slot of group.splice(group.lastIndexOf(last) + 1)) {
+      if (slot.message.role === "tool") group.push(slot);
+      else this.#forget(slot);
+    }
   }
 
   #addTo(group: Slot[], message: Message): Slot {
