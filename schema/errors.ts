@@ -51,7 +51,9 @@ export const refusalStatuses = {
   stale_record: 409,
   input_too_large: 413,
   unsupported_media_type: 415,
+  too_many_requests: 429,
   internal_error: 500,
+  overloaded: 503,
   store_unavailable: 503,
   shutting_down: 503,
 } as const;
@@ -60,10 +62,13 @@ export type RefusalCode = keyof typeof refusalStatuses;
 
 /** The JSON body of a request that was refused before any event. */
 export const refusalSchema = z.object({
-  code: z.enum(Object.keys(refusalStatuses) as RefusalCode[]),
+  /** A `RefusalCode`, or one of the host's own. */
+  code: z.string(),
   message: z.string(),
   /** The input member at fault, as in `messages[2].role`. */
   member: z.string().optional(),
+  /** With status 429 or 503: the seconds to wait before sending the request again. */
+  retryAfter: z.int().nonnegative().optional(),
   /** For `run_active` and `thread_busy`: the live run, and the path that attaches to it. */
   threadId: z.string().optional(),
   runId: z.string().optional(),

@@ -16,16 +16,38 @@ export class ConfigurationError extends ActorsError {}
 
 type RefusalDetails = Omit<Refusal, "code" | "message">;
 
-/** A request was refused. Its JSON form is fit for the client, and `status` for HTTP. */
-export class RefusalError<Code extends RefusalCode = RefusalCode> extends ActorsError {
+const statusOf = (code: string): number =>
+  Object.hasOwn(refusalStatuses, code) ? refusalStatuses[code as RefusalCode] : 403;
+
+/**
+ * A request was refused. Its JSON form is fit for the client, and `status` for HTTP.
+ *
+ * @example
+ * throw new RefusalError("over_budget", "This month's budget is spent.", { status: 402 });
+ */
+export class RefusalError<Code extends string = string> extends ActorsError {
   readonly code: Code;
   readonly status: number;
   readonly details: RefusalDetails;
 
-  constructor(code: Code, message: string, details: RefusalDetails = {}, options?: ErrorOptions) {
+  /** A code of the host's own has status 403, unless it is given another. */
+  constructor(
+    code: Code,
+    message: string,
+    { status = statusOf(code), ...details }: RefusalDetails & { status?: number } = {},
+    options?: ErrorOptions,
+  ) {
     super(message, options);
+    // A server throws on a status or a header that it cannot write, and the client gets no answer.
+    if (!Number.isInteger(status) || status < 400 || status > 599) {
+      throw new ConfigurationError("A refusal's status must be a whole number from 400 to 599.");
+    }
+    const { retryAfter = 0 } = details;
+    if (!Number.isSafeInteger(retryAfter) || retryAfter < 0) {
+      throw new ConfigurationError("A refusal's retryAfter must be a whole number of seconds.");
+    }
     this.code = code;
-    this.status = refusalStatuses[code];
+    this.status = status;
     this.details = details;
   }
 

@@ -3,6 +3,7 @@ import type { SharedV3ProviderOptions as ProviderOptions } from "@ai-sdk/provide
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Tool } from "../agent/tool.js";
 import { ConfigurationError } from "../errors.js";
+import { refuseUnknown } from "../options.js";
 
 /** An AI SDK provider's model. Typed by shape, since each provider pins its own specification. */
 export interface ChatModel {
@@ -96,6 +97,7 @@ export function checkConfig<Context>(config: ChatConfig<Context> | undefined) {
       'chatAgent needs a `model` of AI SDK specification v3 or v4, such as openai("gpt-5").',
     );
   }
+  refuseUnknown(config, OPTIONS, "chatAgent");
   checkCount("maxSteps", config.maxSteps, 1);
   checkCount("maxRetries", config.maxRetries, 0);
   for (const [name, tool] of Object.entries(config.tools ?? {})) {
@@ -105,7 +107,47 @@ export function checkConfig<Context>(config: ChatConfig<Context> | undefined) {
         `Tool "${name}" is defined by its provider. chatAgent takes only function tools.`,
       );
     }
+    refuseUnknown(optionsOf(tool), TOOL_OPTIONS, `Tool "${name}"`);
   }
+}
+
+const TOOL_OPTIONS = [
+  "description",
+  "inputSchema",
+  "execute",
+  "needsApproval",
+  "ask",
+  "idempotent",
+  "redact",
+  "toModelContent",
+  "toModelOutput",
+  "strict",
+  "inputExamples",
+  "providerOptions",
+  // These only describe a tool. The AI SDK and MCP clients set them, and no call depends on them.
+  "type",
+  "name",
+  "title",
+  "outputSchema",
+  "annotations",
+  "metadata",
+  "_meta",
+];
+
+/** What the AI SDK does with a tool, and chatAgent does not. */
+const SDK_ONLY = [
+  "onInputStart",
+  "onInputDelta",
+  "onInputAvailable",
+  "contextSchema",
+  "deferLoading",
+  "replay",
+];
+
+/** The other fields of a class's instance are its own business. */
+function optionsOf(tool: object): object {
+  if (Object.getPrototypeOf(tool) === Object.prototype) return tool;
+  return Object.fromEntries(SDK_ONLY.map((key) => [key, Reflect.get(tool, key)]));
 }
 
 function checkCount(name: string, value: number | undefined, least: number) {
@@ -126,6 +168,19 @@ const SETTINGS = [
   "headers",
   "providerOptions",
 ] as const satisfies (keyof ModelSettings)[];
+
+const OPTIONS = [
+  "model",
+  "system",
+  "messages",
+  "contextEntries",
+  "tools",
+  "frontendTools",
+  "toolChoice",
+  "maxSteps",
+  "maxRetries",
+  ...SETTINGS,
+] satisfies (keyof ChatConfig)[];
 
 export const settingsOf = (config: ModelSettings): ModelSettings =>
   Object.fromEntries(SETTINGS.filter((name) => name in config).map((name) => [name, config[name]]));

@@ -4,9 +4,11 @@ import type {
   AgentRunnerStopRequest,
 } from "@copilotkit/runtime/v2";
 import { NotFoundError } from "../errors.js";
+import { refuseUnknown } from "../options.js";
 import { relayAgent, type RelayOptions } from "../relay/relay-agent.js";
 import type { AgUiAgent } from "../relay/source.js";
 import type { RunOptions, RunReport, RunSettings, Runtime } from "../runtime/api.js";
+import { SETTING_NAMES } from "../runtime/settings.js";
 import { withParsedDecisions } from "./decisions.js";
 import { OwnAgent } from "./own-agent.js";
 import { scopeOf } from "./owner.js";
@@ -40,8 +42,11 @@ export interface CopilotRunner<Context = unknown> extends AgentRunner {
  */
 export function copilotRunner<Context>(
   runtime: Runtime<Context>,
-  { frontendTools = true, raw }: CopilotRunnerOptions = {},
+  runnerOptions: CopilotRunnerOptions = {},
 ): CopilotRunner<Context> {
+  refuseUnknown(runnerOptions, ["frontendTools", "raw"], "copilotRunner");
+  const { frontendTools = true, raw } = runnerOptions;
+
   function settingsFor(agent: AgUiAgent): RunSettings<Context> {
     if (!(agent instanceof OwnAgent)) {
       return { agent: relayAgent<Context>(() => agent, { frontendTools, raw }) };
@@ -62,7 +67,10 @@ export function copilotRunner<Context>(
   }
 
   return {
-    agent: (...[options = {}]) => new OwnAgent(options) as unknown as CopilotAgent,
+    agent(...[options = {}]) {
+      refuseUnknown(options, [...SETTING_NAMES, "context", "state"], "runner.agent");
+      return new OwnAgent(options) as unknown as CopilotAgent;
+    },
 
     run({ agent, input, ownerId }) {
       const scope = scopeOf(ownerId);

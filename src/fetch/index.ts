@@ -1,7 +1,7 @@
-import type { TransportOptions } from "../http/options.js";
+import { TRANSPORT_OPTIONS, type TransportOptions } from "../http/options.js";
 import { createRouter, type StreamReply } from "../http/router.js";
 import type { Incoming } from "../http/routes.js";
-import { readBody } from "../input/body.js";
+import { refuseUnknown } from "../options.js";
 import type { RunStream, Runtime } from "../runtime/api.js";
 
 export type { Caller } from "../http/options.js";
@@ -20,9 +20,12 @@ function incoming(request: Request): Incoming {
     target: pathname + search,
     mount: "",
     header: (name) => request.headers.get(name) ?? (name === "host" ? host : undefined),
-    // Some servers drop the connection when a body is cancelled, and the refusal with it.
-    body: (maxBytes) =>
-      request.body ? readBody(request.body.values({ preventCancel: true }), maxBytes) : "",
+    body: () => ({
+      async read(take) {
+        // Some servers drop the connection when a body is cancelled, and the refusal with it.
+        for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) take(chunk);
+      },
+    }),
   };
 }
 
@@ -37,6 +40,7 @@ export function fetchHandler<Context>(
   runtime: Runtime<Context>,
   options: FetchHandlerOptions<NoInfer<Context>>,
 ): (request: Request) => Promise<Response> {
+  refuseUnknown(options, [...TRANSPORT_OPTIONS, "waitUntil"], "fetchHandler");
   const router = createRouter(runtime, options);
   const { waitUntil } = options;
 

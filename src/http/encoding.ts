@@ -1,12 +1,13 @@
 import type { AGUIEvent } from "@ag-ui/core";
 import Negotiator from "negotiator";
-import type { Batch } from "../delivery/batch.js";
+import { PIECE_CHARS, type Batch, type LargeEvent } from "../delivery/batch.js";
 import { RefusalError } from "../errors.js";
 
 /** One of AG-UI's HTTP bindings. */
 export interface Encoding {
   headers: Readonly<Record<string, string>>;
-  encode(batch: Batch): string | Uint8Array;
+  /** A batch in bounded pieces. `lastId` is for its last event, if the binding has ids. */
+  encode(batch: Batch, lastId?: string): Iterable<string | Uint8Array>;
   /** What a client ignores, if the binding has such a thing. */
   heartbeat?: string;
 }
@@ -19,9 +20,23 @@ const unbuffered = { "Cache-Control": "no-cache, no-transform", "X-Accel-Bufferi
 
 const sse: Encoding = {
   headers: { "Content-Type": SSE, ...unbuffered },
-  encode: (batch) => batch.sse,
+  encode: (batch, lastId) => (batch.isOnePiece && !lastId ? [batch.sse] : batch.ssePieces(lastId)),
   heartbeat: ":\n\n",
 };
+
+const largeFrames = new WeakMap<LargeEvent, Uint8Array>();
+
+/** A large event is encoded once for all its readers. */
+function* framePieces(batch: Batch, frame: (event: string) => Uint8Array): Generator<Uint8Array> {
+  for (const [index, event] of batch.events.entries()) {
+    const large = batch.largeEvent(index);
+    const bytes = (large && largeFrames.get(large)) ?? frame(event);
+    if (large) largeFrames.set(large, bytes);
+    for (let start = 0; start < bytes.length; start += PIECE_CHARS) {
+      yield bytes.subarray(start, start + PIECE_CHARS);
+    }
+  }
+}
 
 async function importProtobuf(): Promise<Encoding | undefined> {
   try {
@@ -30,7 +45,8 @@ async function importProtobuf(): Promise<Encoding | undefined> {
     const frame = (event: string) => encoder.encodeProtobuf(JSON.parse(event) as AGUIEvent);
     return {
       headers: { "Content-Type": PROTOBUF, ...unbuffered },
-      encode: (batch) => Buffer.concat(batch.events.map(frame)),
+      encode: (batch) =>
+        batch.isOnePiece ? [Buffer.concat(batch.events.map(frame))] : framePieces(batch, frame),
     };
   } catch {
     return undefined;

@@ -11,16 +11,24 @@ export interface TransportOptions<Request, Context = unknown> {
   scope: (request: Request) => Caller<Context> | PromiseLike<Caller<Context>>;
   /** The path of the AG-UI endpoint, which the other routes are under. Default: "/". */
   basePath?: string;
-  /** How often an open stream is sent a sign of life. Default: 15 seconds. */
+  /** How often an open stream is sent a sign of life. Default: 5 seconds, or 15 on a WebSocket. */
   heartbeatMs?: number;
 }
 
+export const TRANSPORT_OPTIONS = ["scope", "basePath", "heartbeatMs"] as const;
+
+/** Bun closes a connection that has been idle for 10 seconds. */
+const HEARTBEAT_MS = 5000;
+
 /** Checks what every transport is given. The `basePath` that it returns has no trailing slash. */
-export function resolveOptions<Request, Context>(options: TransportOptions<Request, Context>) {
+export function resolveOptions<Request, Context>(
+  options: TransportOptions<Request, Context>,
+  defaultHeartbeatMs = HEARTBEAT_MS,
+) {
   if (typeof options?.scope !== "function") {
     throw new ConfigurationError("scope must be a function from a request to its user's id.");
   }
-  const { scope, basePath = "/", heartbeatMs = 15_000 } = options;
+  const { scope, basePath = "/", heartbeatMs = defaultHeartbeatMs } = options;
   if (!/^(\/[^?#]*)?$/.test(basePath)) {
     throw new ConfigurationError('basePath must be a path that starts with "/".');
   }

@@ -24,6 +24,8 @@ export function jsonReply(status: number, value: unknown, headers = {}): JsonRep
   };
 }
 
+const RETRY_AFTER_SECONDS = 1;
+
 /** What a client is told of an error. The text of anything but a refusal goes to the logger only. */
 export function toRefusal(
   error: unknown,
@@ -40,12 +42,17 @@ export function toRefusal(
   if ((code === "run_active" || code === "thread_busy") && threadId && runId) {
     refusal.attach = attachPath(basePath, threadId, runId);
   }
+  if (refusal.status === 429 || refusal.status === 503) refusal.retryAfter ??= RETRY_AFTER_SECONDS;
   return refusal;
 }
 
 export function refusalReply(error: unknown, logger: Logger, basePath: string): JsonReply {
   const { status, ...refusal } = toRefusal(error, logger, basePath);
-  return jsonReply(status, refusal, refusal.attach ? { Location: refusal.attach } : {});
+  const { attach, retryAfter } = refusal;
+  return jsonReply(status, refusal, {
+    ...(attach && { Location: attach }),
+    ...(retryAfter !== undefined && { "Retry-After": String(retryAfter) }),
+  });
 }
 
 export function logBrokenStream(error: unknown, logger: Logger): void {

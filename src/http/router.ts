@@ -1,16 +1,15 @@
-import type { EventStream } from "../delivery/stream.js";
 import { NotFoundError, RefusalError } from "../errors.js";
 import type { Runtime } from "../runtime/api.js";
 import { negotiate, type Encoding } from "./encoding.js";
+import { END_ID } from "./event-source.js";
 import { Heartbeat } from "./heartbeat.js";
 import { resolveOptions, type TransportOptions } from "./options.js";
 import { refuseSimplePost } from "./origin.js";
 import { pathUnder } from "./paths.js";
 import { jsonReply, logBrokenStream, refusalReply, type JsonReply } from "./refusal.js";
-import { routes, type Incoming, type Route } from "./routes.js";
+import { routes, type Events, type Incoming, type Route } from "./routes.js";
 
-export interface StreamReply {
-  stream: EventStream;
+export interface StreamReply extends Events {
   encoding: Encoding;
 }
 
@@ -37,6 +36,12 @@ export function matchIn(among: readonly Route[], method: string, path: string): 
   const route = found.find((each) => each.method === method) ?? found[0];
   return route && { route, ids: route.path.exec(path)!, allowed: found.map((each) => each.method) };
 }
+
+const noContent = (): JsonReply => ({
+  status: 204,
+  headers: { "Cache-Control": "no-store" },
+  body: undefined,
+});
 
 /** Everything about the HTTP routes that does not depend on the kind of server. */
 export function createRouter<Request, Context>(
@@ -71,32 +76,48 @@ export function createRouter<Request, Context>(
       if (route.method === "POST" || route.needsBody)
         refuseSimplePost(request.header, route.needsBody === true);
       const call = { runtime, request, ids, caller: await authenticate(original) };
-      if ("stream" in route) {
+      if ("events" in route) {
         const encoding = await negotiate(request.header("accept"));
-        return { encoding, stream: await route.stream(call) };
+        const events = await route.events(call);
+        return events ? { encoding, stream: events.stream, isLast: events.isLast } : noContent();
       }
       const value = await route.json(call);
-      return value === undefined
-        ? { status: 204, headers: {}, body: undefined }
-        : jsonReply(200, value);
+      return value === undefined ? noContent() : jsonReply(200, value);
     } catch (error) {
       return refusalReply(error, runtime.logger, request.mount + basePath);
     }
   }
 
   /** Writes a stream to its end. Never rejects. */
-  async function deliver({ stream, encoding }: StreamReply, outlet: Outlet): Promise<void> {
+  async function deliver({ stream, encoding, isLast }: StreamReply, outlet: Outlet): Promise<void> {
+    // A batch that is waiting for room may stand in the middle of an event.
+    let isWaiting = false;
+    let isOver = false;
     const beat = () => {
-      if (encoding.heartbeat && !outlet.isFull()) void outlet.write(encoding.heartbeat);
+      if (encoding.heartbeat && !isWaiting && !outlet.isFull())
+        void outlet.write(encoding.heartbeat);
     };
+    function write(pieces: Iterator<string | Uint8Array>): Promise<void> | undefined {
+      isWaiting = false;
+      for (let piece; !isOver && !(piece = pieces.next()).done;) {
+        const drained = outlet.write(piece.value);
+        if (!drained) continue;
+        isWaiting = true;
+        return drained.then(() => write(pieces));
+      }
+      return undefined;
+    }
     heartbeat.add(beat);
     try {
-      await stream.pipe((batch) => outlet.write(encoding.encode(batch)));
+      await stream.pipe((batch) =>
+        write(encoding.encode(batch, isLast?.(batch) ? END_ID : undefined)[Symbol.iterator]()),
+      );
       outlet.end();
     } catch (error) {
       logBrokenStream(error, runtime.logger);
       outlet.abort();
     } finally {
+      isOver = true;
       heartbeat.delete(beat);
     }
   }

@@ -1,9 +1,10 @@
 import type { EventStream } from "../delivery/stream.js";
-import { InputError, RefusalError } from "../errors.js";
-import { bodyTooLarge } from "../input/body.js";
+import { InputError } from "../errors.js";
 import { decode } from "../input/decode.js";
 import type { PageQuery, RunOptions, Runtime } from "../runtime/api.js";
+import { readBody, type Body } from "./body.js";
 import { capabilitiesOf } from "./capabilities.js";
+import { END_ID, isLastOfThread, type LastEvent } from "./event-source.js";
 import type { HeaderReader } from "./origin.js";
 import { decodeId, queryOf, wholeNumber } from "./paths.js";
 
@@ -15,8 +16,7 @@ export interface Incoming {
   /** The path prefix that a framework took off `target`. */
   mount: string;
   header: HeaderReader;
-  /** Bytes, or whatever the host's parser made of them. */
-  body(maxBytes: number): unknown;
+  body(): Body;
 }
 
 interface Call<Context> {
@@ -27,10 +27,24 @@ interface Call<Context> {
   ids: RegExpExecArray;
 }
 
-export type Route = { path: RegExp; method: string; needsBody?: true } & (
-  | { stream<Context>(call: Call<Context>): Promise<EventStream> }
-  | { json<Context>(call: Call<Context>): Promise<unknown> }
-);
+export interface Events {
+  stream: EventStream;
+  /** Picks out the event after which an EventSource is not to be served again. */
+  isLast?: LastEvent;
+}
+
+export type Route = {
+  path: RegExp;
+  method: string;
+  needsBody?: true;
+  /** Whether the console offers it too. The console may read and cancel, but not run or change. */
+  inConsole?: true;
+} &
+  // For either kind, nothing means 204.
+  (
+    | { events<Context>(call: Call<Context>): Promise<Events | undefined> }
+    | { json<Context>(call: Call<Context>): Promise<unknown> }
+  );
 
 const threadOf = <Context>({ caller, ids }: Call<Context>) => ({
   scope: caller.scope,
@@ -42,21 +56,8 @@ const runOf = <Context>(call: Call<Context>) => ({
   runId: decodeId(call.ids[2]!, "runId"),
 });
 
-async function bodyOf(request: Incoming, maxBytes: number): Promise<unknown> {
-  if (Number(request.header("content-length")) > maxBytes) throw bodyTooLarge(maxBytes);
-  const body = request.body(maxBytes);
-  try {
-    return await body;
-  } catch (error) {
-    if (error instanceof RefusalError) throw error;
-    throw new InputError("malformed_input", "The request's body was cut short.");
-  }
-}
-
-/** The header wins, since an EventSource reconnects to the URL that it began with. */
-const cursorOf = ({ header, target }: Incoming) =>
-  wholeNumber(header("last-event-id"), "Last-Event-ID") ??
-  wholeNumber(queryOf(target).get("after"), "after");
+const bodyOf = <Context>({ runtime, request, caller }: Call<Context>, maxBytes: number) =>
+  readBody(request, maxBytes, runtime.reserve(caller.scope));
 
 function flagOf({ target }: Incoming, name: string): boolean {
   const value = queryOf(target).get(name) ?? "false";
@@ -72,6 +73,31 @@ function pageOf({ target }: Incoming): PageQuery {
   };
 }
 
+async function runEvents<Context>(call: Call<Context>): Promise<Events | undefined> {
+  const { runtime, request } = call;
+  const run = runOf(call);
+  const lastEventId = request.header("last-event-id");
+  const seen = wholeNumber(lastEventId, "Last-Event-ID");
+  const report = seen === undefined ? undefined : await runtime.getRun(run);
+  const isAtEnd = report !== undefined && report.sequence > 0 && report.sequence === seen;
+  // A lost run's ending reuses the number of an event, so a reader at that number may still lack it.
+  if (lastEventId === END_ID || (isAtEnd && report.failure?.code !== "worker_lost"))
+    return undefined;
+  // The header wins, since an EventSource reconnects to the URL that it began with.
+  const after = seen ?? wholeNumber(queryOf(request.target).get("after"), "after");
+  const stream = await runtime.attach({ ...run, after, catchUp: flagOf(request, "catchUp") });
+  return { stream, isLast: isAtEnd ? () => true : undefined };
+}
+
+async function threadEvents<Context>(call: Call<Context>): Promise<Events | undefined> {
+  const { runtime, request } = call;
+  const follow = flagOf(request, "follow");
+  if (!follow && request.header("last-event-id") === END_ID) return undefined;
+  const since = queryOf(request.target).get("since") || undefined;
+  const stream = await runtime.connect({ ...threadOf(call), follow, since });
+  return { stream, isLast: follow ? undefined : isLastOfThread };
+}
+
 /** Room for a thread's title and metadata, however they are spaced and escaped. */
 const CHANGES_BYTES = 256 * 1024;
 
@@ -82,47 +108,45 @@ export const routes: readonly Route[] = [
     method: "POST",
     path: pattern(""),
     needsBody: true,
-    stream: async ({ runtime, request, caller }) =>
-      runtime.run(await bodyOf(request, runtime.limits.bodyBytes), caller),
+    async events(call) {
+      const { runtime, caller } = call;
+      return { stream: await runtime.run(await bodyOf(call, runtime.limits.bodyBytes), caller) };
+    },
   },
   {
     method: "GET",
     path: pattern("/threads/:thread/runs/:run/events"),
-    stream: (call) =>
-      call.runtime.attach({
-        ...runOf(call),
-        after: cursorOf(call.request),
-        catchUp: flagOf(call.request, "catchUp"),
-      }),
+    inConsole: true,
+    events: runEvents,
   },
   {
     method: "GET",
     path: pattern("/threads/:thread/runs/:run"),
+    inConsole: true,
     json: (call) => call.runtime.getRun(runOf(call)),
   },
   {
     method: "POST",
     path: pattern("/threads/:thread/runs/:run/cancel"),
+    inConsole: true,
     json: (call) => call.runtime.cancel(runOf(call)),
   },
   {
     method: "POST",
     path: pattern("/threads/:thread/cancel"),
+    inConsole: true,
     json: (call) => call.runtime.cancel(threadOf(call)),
   },
   {
     method: "GET",
     path: pattern("/threads/:thread/events"),
-    stream: (call) =>
-      call.runtime.connect({
-        ...threadOf(call),
-        follow: flagOf(call.request, "follow"),
-        since: queryOf(call.request.target).get("since") || undefined,
-      }),
+    inConsole: true,
+    events: threadEvents,
   },
   {
     method: "GET",
     path: pattern("/threads/:thread/messages"),
+    inConsole: true,
     json: (call) =>
       call.runtime.getMessages({
         ...threadOf(call),
@@ -138,7 +162,7 @@ export const routes: readonly Route[] = [
       const limits = { ...call.runtime.limits, bodyBytes: CHANGES_BYTES };
       return call.runtime.updateThread(
         threadOf(call),
-        decode(await bodyOf(call.request, CHANGES_BYTES), limits),
+        decode(await bodyOf(call, CHANGES_BYTES), limits),
       );
     },
   },
@@ -150,12 +174,14 @@ export const routes: readonly Route[] = [
   {
     method: "GET",
     path: pattern("/threads"),
+    inConsole: true,
     json: ({ runtime, request, caller }) =>
       runtime.listThreads({ scope: caller.scope, ...pageOf(request) }),
   },
   {
     method: "GET",
     path: pattern("/capabilities"),
+    inConsole: true,
     json: ({ runtime }) => capabilitiesOf(runtime),
   },
 ];

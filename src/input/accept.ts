@@ -33,6 +33,11 @@ export class InputWalk implements Walk {
     throw new InputError("invalid_input", `${member} ${problem}.`, { member });
   }
 
+  /** A slip is no later version's addition, and dropping it would lose what the user said. */
+  misspelt(meant: string): never {
+    this.invalid(`must be written "${meant}"`);
+  }
+
   unknown(what: string) {
     if (this.#strict) this.invalid(what);
     if (this.#warned.length > MAX_WARNINGS) return;
@@ -81,6 +86,16 @@ const withIds =
   (object: JsonObject, walk: InputWalk) =>
     walk.ids(object, keys);
 
+/** Clients resolve a path's segments "." and "..", even encoded, so no route could name those. */
+function acceptRunIds(input: JsonObject, walk: InputWalk): JsonObject {
+  for (const key of ["threadId", "runId"]) {
+    if (input[key] !== "." && input[key] !== "..") continue;
+    walk.path.push(key);
+    walk.invalid('must not be "." or ".."');
+  }
+  return walk.ids(input, ["threadId", "runId", "parentRunId"]);
+}
+
 /** The protocol's .NET client leaves a message's id empty or out. The thread then gives it one. */
 function acceptMessageIds(message: JsonObject, walk: InputWalk): JsonObject {
   const id = message.id ?? "";
@@ -92,7 +107,7 @@ function acceptMessageIds(message: JsonObject, walk: InputWalk): JsonObject {
 }
 
 const hooks = new Map<z.core.$ZodType, ReturnType<typeof withIds>>([
-  [RunAgentInputSchema, withIds("threadId", "runId", "parentRunId")],
+  [RunAgentInputSchema, acceptRunIds],
   [MessageSchema, acceptMessageIds],
   [ToolCallSchema, withIds("id")],
   [ResumeEntrySchema, withIds("interruptId")],

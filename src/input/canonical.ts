@@ -3,34 +3,33 @@ import { isDeepStrictEqual } from "node:util";
 
 const NOT_ASCII = /[\u0080-\uffff]/;
 
-const byAscii = (a: string, b: string) => a.length - b.length || (a < b ? -1 : 1);
-
-// Lone surrogates all encode alike, so code units have the last word.
-const byUtf8 = (a: string, b: string) =>
-  Buffer.byteLength(a) - Buffer.byteLength(b) ||
-  Buffer.compare(Buffer.from(a), Buffer.from(b)) ||
-  byAscii(a, b);
+const byLength = (a: string, b: string) => a.length - b.length || (a < b ? -1 : a > b ? 1 : 0);
 
 function sortedKeys(object: object): string[] {
   const keys = Object.keys(object);
-  if (keys.some((key) => NOT_ASCII.test(key))) return keys.sort(byUtf8);
-  const isSorted = keys.every((key, index) => index === 0 || byAscii(keys[index - 1]!, key) < 0);
-  return isSorted ? keys : keys.sort(byAscii);
+  if (!keys.some((key) => NOT_ASCII.test(key))) return keys.sort(byLength);
+  // Each key is encoded once, to a string of its UTF-8 bytes. Lone surrogates all encode alike, so
+  // code units have the last word.
+  return keys
+    .map((key) => ({ key, bytes: Buffer.from(key).toString("latin1") }))
+    .sort((a, b) => byLength(a.bytes, b.bytes) || byLength(a.key, b.key))
+    .map(({ key }) => key);
 }
 
+// Joined, not added up: a sum of strings keeps a node for every piece until it is flattened.
 function write(value: unknown): string | undefined {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   if ("toJSON" in value && typeof value.toJSON === "function") return write(value.toJSON());
-  let text = "";
+  const parts: string[] = [];
   if (Array.isArray(value)) {
-    for (const item of value) text += `${text && ","}${write(item) ?? "null"}`;
-    return `[${text}]`;
+    for (const item of value) parts.push(write(item) ?? "null");
+    return `[${parts.join()}]`;
   }
   for (const key of sortedKeys(value)) {
     const member = write((value as Record<string, unknown>)[key]);
-    if (member !== undefined) text += `${text && ","}${JSON.stringify(key)}:${member}`;
+    if (member !== undefined) parts.push(`${JSON.stringify(key)}:${member}`);
   }
-  return `{${text}}`;
+  return `{${parts.join()}}`;
 }
 
 /** Compact JSON whose keys are ordered by UTF-8 length, then bytewise: equal values, equal text. */

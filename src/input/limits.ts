@@ -1,6 +1,10 @@
+import { getHeapStatistics } from "node:v8";
+
 export interface Limits {
   /** Bytes of one request. */
   bodyBytes: number;
+  /** JSON values in one request. The name of a member counts as one. */
+  values: number;
   messages: number;
   tools: number;
   /** Entries of `context`. */
@@ -15,10 +19,17 @@ export interface Limits {
   outputBytes: number;
   /** Bytes of events that a process's runs have published and the store has yet to take. */
   journalBytes: number;
+  /** Bytes of memory for requests: those that are arriving, and live runs' inputs and threads. */
+  heldBytes: number;
+  /** Runs that are live in this runtime at once. */
+  liveRuns: number;
+  /** The same, of one scope. */
+  liveRunsPerScope: number;
 }
 
 export const defaultLimits: Readonly<Limits> = Object.freeze({
   bodyBytes: 32 * 1024 * 1024,
+  values: 2_000_000,
   messages: 10_000,
   tools: 512,
   context: 512,
@@ -28,4 +39,16 @@ export const defaultLimits: Readonly<Limits> = Object.freeze({
   valueBytes: 8 * 1024 * 1024,
   outputBytes: 64 * 1024 * 1024,
   journalBytes: 64 * 1024 * 1024,
+  heldBytes: Math.floor(getHeapStatistics().heap_size_limit / 2),
+  liveRuns: 20_000,
+  liveRunsPerScope: 5000,
 });
+
+export const LIMIT_NAMES = Object.keys(defaultLimits) as (keyof Limits)[];
+
+/** Unlike a spread, does not let an undefined limit switch its check off. */
+export function limitsOf(given: Partial<Limits> = {}): Readonly<Limits> {
+  const limits = {} as Limits;
+  for (const name of LIMIT_NAMES) limits[name] = given[name] ?? defaultLimits[name];
+  return Object.freeze(limits);
+}

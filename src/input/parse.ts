@@ -1,13 +1,15 @@
 import { PROTOCOL_VERSION } from "@ag-ui/core";
 import type { AgentInput } from "../agent/agent.js";
 import { InputError } from "../errors.js";
+import { refuseUnknown } from "../options.js";
 import type { Logger } from "../runtime/logger.js";
 import { accept, InputWalk } from "./accept.js";
 import { canonicalJson, sha256 } from "./canonical.js";
-import { decode } from "./decode.js";
+import { decode, type SizeCheck } from "./decode.js";
 import { deepFreeze } from "./freeze.js";
-import { defaultLimits, type Limits } from "./limits.js";
+import { LIMIT_NAMES, limitsOf, type Limits } from "./limits.js";
 import { quote, type JsonObject } from "./member.js";
+import { sizeOf } from "./size.js";
 
 export interface ParseOptions {
   limits?: Partial<Limits>;
@@ -36,15 +38,13 @@ class ParsedInput {
     deepFreeze(this);
   }
 
+  /** No look-alike passes. */
   static is(value: unknown): value is ParsedInput {
     return typeof value === "object" && value !== null && #isParsed in value;
   }
 }
 
 export type { ParsedInput };
-
-/** Whether a value came from `parseInput`. No look-alike passes. */
-export const isParsedInput = (value: unknown): value is ParsedInput => ParsedInput.is(value);
 
 /**
  * Validates a `RunAgentInput` given as JSON text, its UTF-8 bytes or a decoded object.
@@ -54,9 +54,22 @@ export const isParsedInput = (value: unknown): value is ParsedInput => ParsedInp
  * const { input, digest } = parseInput('{"threadId":"t","runId":"r","messages":[]}');
  */
 export function parseInput(source: unknown, options: ParseOptions = {}): ParsedInput {
-  if (isParsedInput(source)) return source;
-  const limits = withDefaults(options.limits);
-  const document = decode(source, limits);
+  refuseUnknown(options, ["limits", "strict", "logger"], "parseInput");
+  refuseUnknown(options.limits, LIMIT_NAMES, "parseInput's limits");
+  return parseWithin(source, { ...options, limits: limitsOf(options.limits) });
+}
+
+/** The same, for a runtime, whose options are already checked. */
+export function parseWithin(
+  source: unknown,
+  options: ParseOptions & { limits: Limits; checkSize?: SizeCheck },
+): ParsedInput {
+  const { limits, checkSize } = options;
+  if (ParsedInput.is(source)) {
+    checkSize?.(sizeOf(source.json));
+    return source;
+  }
+  const document = decode(source, limits, checkSize);
   const walk = new InputWalk(limits.idLength, options.strict ?? false);
   checkVersion(document.protocolVersion, walk.warnings);
   checkCounts(document, limits);
@@ -65,15 +78,6 @@ export function parseInput(source: unknown, options: ParseOptions = {}): ParsedI
     options.logger?.warn({ threadId: input.threadId, runId: input.runId }, warning);
   }
   return new ParsedInput(input, walk.warnings);
-}
-
-const LIMIT_NAMES = Object.keys(defaultLimits) as (keyof Limits)[];
-
-/** Unlike a spread, does not let an undefined limit switch its check off. */
-function withDefaults(given: Partial<Limits> = {}): Limits {
-  const limits = {} as Limits;
-  for (const name of LIMIT_NAMES) limits[name] = given[name] ?? defaultLimits[name];
-  return limits;
 }
 
 const [MAJOR, MINOR] = PROTOCOL_VERSION.split(".").map(Number) as [number, number];

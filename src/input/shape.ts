@@ -8,6 +8,8 @@ export interface Walk {
   readonly path: Path;
   /** Something that the schema does not know, which is left out unless this throws. */
   unknown(what: string): void;
+  /** A known variant in another letter case, which counts as unknown unless this throws. */
+  misspelt?(meant: string): void;
   /** A null in place of an optional member, which is left out unless this throws. */
   nulled?(): void;
   invalid(problem: string): never;
@@ -42,8 +44,11 @@ export function shapeReader<W extends Walk>(root: Schema, hooks?: Hooks<W>): Rea
     if (def.type === "object" && !z.globalRegistry.get(schema)?.specOpen) return object(def.shape);
     if (def.type !== "union") return plain(schema);
     if ("discriminator" in def) return variants(def.discriminator as string, def.options);
-    const [text, parts] = def.options.map(compile) as [Reader<W>, Reader<W>];
     // The protocol's only union without a tag is content: text, or a list of parts.
+    const kinds = def.options.map((option) => option._zod.def.type).join(" or ");
+    if (kinds !== "string or array")
+      throw new Error(`Cannot read a union of ${kinds} with no tag.`);
+    const [text, parts] = def.options.map(compile) as [Reader<W>, Reader<W>];
     return (value, walk) => {
       if (Array.isArray(value)) return parts(value, walk);
       return typeof value === "string" ? text(value, walk) : walk.invalid("must be text or a list");
@@ -51,15 +56,12 @@ export function shapeReader<W extends Walk>(root: Schema, hooks?: Hooks<W>): Rea
   }
 
   function object(shape: z.core.$ZodShape): Reader<W> {
-    // Members come out in canonical order, which spares the digest a sort.
-    const members = Object.entries(shape)
-      .sort(([a], [b]) => a.length - b.length || (a < b ? -1 : 1))
-      .map(([key, member]) => ({
-        key,
-        read: compile(member),
-        isOptional: z.safeParse(member, undefined).success,
-        isNullable: z.safeParse(member, null).success,
-      }));
+    const members = Object.entries(shape).map(([key, member]) => ({
+      key,
+      read: compile(member),
+      isOptional: z.safeParse(member, undefined).success,
+      isNullable: z.safeParse(member, null).success,
+    }));
     return (value, walk) => {
       if (!isObject(value)) return walk.invalid("must be an object");
       const known: JsonObject = {};
@@ -97,8 +99,12 @@ export function shapeReader<W extends Walk>(root: Schema, hooks?: Hooks<W>): Rea
       const read = readers.get(name);
       if (read) return read(value, walk);
       walk.path.push(tag);
-      if (typeof name === "string") walk.unknown(`has the unknown value ${quote(name)}`);
-      else walk.invalid(name === undefined ? "is required" : "must be of type string");
+      if (typeof name !== "string") {
+        return walk.invalid(name === undefined ? "is required" : "must be of type string");
+      }
+      const meant = name.trim().toLowerCase();
+      if (readers.has(meant)) walk.misspelt?.(meant);
+      walk.unknown(`has the unknown value ${quote(name)}`);
       walk.path.pop();
       return DROPPED;
     };

@@ -8,6 +8,7 @@ import { ConfigurationError, NotFoundError, RefusalError } from "../errors.js";
 import { isCrossOrigin } from "../http/origin.js";
 import { jsonReply, type JsonReply } from "../http/refusal.js";
 import { headerReader } from "../node/streams.js";
+import { refuseUnknown } from "../options.js";
 import { refuseUpgrade } from "../ws/upgrades.js";
 import { viewerPage } from "./viewer-page.js";
 
@@ -44,6 +45,7 @@ const withoutDigests = (key: string, value: unknown) =>
 export async function statelyInspector(
   options: StatelyInspectorOptions,
 ): Promise<StatelyInspector> {
+  refuseUnknown(options, ["viewer", "port"], "statelyInspector");
   const page = viewerPage(options?.viewer);
   const { createInspector } = await import("@statelyai/inspect").catch((cause: unknown) => {
     const message =

@@ -1,31 +1,29 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { finished } from "node:stream";
 import { ConfigurationError } from "../errors.js";
+import type { Body } from "../http/body.js";
 import type { JsonReply } from "../http/refusal.js";
-import { readBody } from "../input/body.js";
 
-/** The caller has already refused a Content-Length over `maxBytes`. */
-export function requestBody(
-  request: IncomingMessage & { body?: unknown },
-  maxBytes: number,
-): unknown {
-  if (request.readableEnded) {
-    if (request.body !== undefined) return request.body;
-    throw new ConfigurationError("Something read the request's body and did not set request.body.");
-  }
-  if (request.destroyed || request.headers["content-length"] === undefined) {
-    // Destroying the request at the limit would take the refusal's connection with it.
-    return readBody(request.iterator({ destroyOnReturn: false }), maxBytes);
-  }
-  // Node holds a body to its declared length, and events cost less than an async iterator.
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    request
-      .on("data", (chunk: Buffer) => chunks.push(chunk))
-      .on("end", () => resolve(Buffer.concat(chunks.splice(0))))
-      .on("error", reject)
-      .resume();
-  });
+export function requestBody(request: IncomingMessage & { body?: unknown }): Body {
+  if (!request.readableEnded) return { read: (take) => readChunks(request, take) };
+  if (request.body !== undefined) return { parsed: request.body };
+  throw new ConfigurationError("Something read the request's body and did not set request.body.");
 }
+
+/** A refused request is left open, since destroying it would take the refusal's connection too. */
+const readChunks = (request: IncomingMessage, take: (chunk: Buffer) => void) =>
+  new Promise<void>((resolve, reject) => {
+    function onData(chunk: Buffer) {
+      try {
+        take(chunk);
+      } catch (error) {
+        request.off("data", onData);
+        reject(error);
+      }
+    }
+    finished(request, (error) => (error ? reject(error) : resolve()));
+    request.on("data", onData).resume();
+  });
 
 const LINGER_MS = 2000;
 

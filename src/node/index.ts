@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { TransportOptions } from "../http/options.js";
+import { TRANSPORT_OPTIONS, type TransportOptions } from "../http/options.js";
 import { pathUnder } from "../http/paths.js";
 import { logBrokenStream } from "../http/refusal.js";
 import { createRouter, type StreamReply } from "../http/router.js";
+import { refuseUnknown } from "../options.js";
 import type { Runtime } from "../runtime/api.js";
 import { requestBody, sendReply } from "./body.js";
 import { drained, headerReader } from "./streams.js";
@@ -24,6 +25,7 @@ export function nodeHandler<Context, Request extends IncomingMessage = IncomingM
   runtime: Runtime<Context>,
   options: NodeHandlerOptions<NoInfer<Context>, Request>,
 ): (request: Request, response: ServerResponse, next?: () => void) => void {
+  refuseUnknown(options, TRANSPORT_OPTIONS, "nodeHandler");
   const router = createRouter(runtime, options);
 
   function stream(request: Request, response: ServerResponse, reply: StreamReply) {
@@ -50,7 +52,7 @@ export function nodeHandler<Context, Request extends IncomingMessage = IncomingM
     const isHomePage = method === "GET" && pathUnder("", mount + target) === "";
     if (next && (!matched || isHomePage)) return next();
     const header = headerReader(request);
-    const body = (maxBytes: number) => requestBody(request, maxBytes);
+    const body = () => requestBody(request);
     router
       .answer(matched, { method, target, mount, header, body }, request)
       .then((reply) =>

@@ -6,8 +6,11 @@ import type { RedactionPolicy } from "../agent/redaction.js";
 import type { EventStream } from "../delivery/stream.js";
 import type { Limits } from "../input/limits.js";
 import type { Store, ThreadId } from "../store/store.js";
+import type { Reservation } from "./capacity.js";
 import type { Clock } from "./clock.js";
 import type { Logger } from "./logger.js";
+
+export type { Reservation };
 
 export interface RunId extends ThreadId {
   runId: string;
@@ -151,7 +154,12 @@ export interface Runtime<Context = unknown> {
    * Starts a run, or replays its ending if the same request has already run. The input is
    * anything that `parseInput` takes, or its result. The run proceeds whether or not it is read.
    */
-  run(input: unknown, options: RunOptions<Context>): Promise<RunStream>;
+  run(input: unknown, options: RunOptions<Context>): Promise<RunStream & Omit<RunId, "scope">>;
+  /**
+   * For transports: counts a body against `limits.heldBytes` while it arrives. Resize it to 0 just
+   * before `run`, which counts the input itself.
+   */
+  reserve(scope: string): Reservation;
   /**
    * A run's events after a sequence number, live or ended, from any instance. `catchUp` is for the
    * run's requester, if it attaches from the start: it is sent what it lacked of the thread.

@@ -1,5 +1,6 @@
 import { PROTOCOL_VERSION, type AgentCapabilities } from "@ag-ui/core";
 import type { InspectionEvent } from "xstate";
+import type { Agent } from "../agent/agent.js";
 import { redactAll, redactNone } from "../agent/redaction.js";
 import { shuttingDown } from "../delivery/follow.js";
 import {
@@ -9,20 +10,23 @@ import {
   NotFoundError,
   RunError,
 } from "../errors.js";
-import { defaultLimits, type Limits } from "../input/limits.js";
-import { parseInput, type ParsedInput } from "../input/parse.js";
+import { defaultLimits, limitsOf, type Limits } from "../input/limits.js";
+import { parseWithin, type ParsedInput } from "../input/parse.js";
 import { readSync } from "../input/sync.js";
-import { LiveRun } from "../run/live-run.js";
+import { LiveRun, type Admitted } from "../run/live-run.js";
 import { exceeds } from "../run/publisher.js";
-import { isLive } from "../store/store.js";
+import { isLive, type Store } from "../store/store.js";
 import { admit } from "./admission.js";
 import type { RunOptions, RunStream, Runtime, RuntimeOptions } from "./api.js";
 import { cancelRun, lapseApprovals } from "./cancel.js";
+import { Capacity, reserve } from "./capacity.js";
 import { drain } from "./drain.js";
-import { createInstance } from "./instance.js";
+import { Footprint } from "./footprint.js";
+import { createInstance, type Instance } from "./instance.js";
 import { contain, loggable, type Logger } from "./logger.js";
 import { checkId, findRun, threadOf } from "./lookup.js";
 import { queriesOf } from "./queries.js";
+import { refusingUnknown } from "./query-options.js";
 import { threadMethods } from "./threads.js";
 import { recoverRun } from "./recovery.js";
 import { currentReport } from "./report.js";
@@ -45,31 +49,51 @@ export function createRuntime<Context = unknown>(
 export function createRuntime(options: RuntimeOptions): Runtime {
   const settings = runtimeSettings(options);
   const { strict = false, leaseMs = 10_000, retentionMs } = options;
-  const given = Object.entries(options.limits ?? {}).filter(([, limit]) => limit !== undefined);
-  const limits = Object.freeze({ ...defaultLimits, ...Object.fromEntries(given) });
+  const limits = limitsOf(options.limits);
+  const capacity = new Capacity(limits);
   const inspect = options.inspect && contained(options.inspect, settings.logger);
   const instance = createInstance({ store: options.store, settings, limits, leaseMs, inspect });
   const stopUpkeep = startUpkeep(instance, retentionMs);
   const admitting = new Set<Promise<unknown>>();
   let closing: Promise<void> | undefined;
 
-  async function start(source: unknown, runOptions: RunOptions): Promise<RunStream> {
+  async function start(source: unknown, runOptions: RunOptions) {
     const forRun = settingsForRun(settings, runOptions);
     const { agent, logger } = forRun;
     if (!agent) throw new ConfigurationError("Give an agent to createRuntime, or to this run.");
-    const parsed = parseInput(source, { limits, strict, logger });
-    checkStateSize(parsed, limits);
-    const admitted = await admit(instance, {
-      parsed,
-      options: runOptions,
-      settings: forRun,
-      ...readSync(parsed.input.forwardedProps),
-    });
-    if (!("record" in admitted)) return replayStream(instance, admitted, parsed, logger);
+    const { scope } = runOptions;
+    const footprint = new Footprint(capacity, scope);
+    let ended: Promise<unknown> | undefined;
+    try {
+      const checkSize = footprint.holdInput.bind(footprint);
+      const parsed = parseWithin(source, { limits, strict, logger, checkSize });
+      checkStateSize(parsed, limits);
+      const { threadId, runId, forwardedProps } = parsed.input;
+      const refusal = footprint.takePlace(threadId);
+      // A run that exists is replayed or refused, which takes no place.
+      if (refusal && !(await instance.store.find({ scope, threadId }, { runId }))) throw refusal;
+      const counted = withStore(instance, footprint.counting(instance.store));
+      const request = { parsed, options: runOptions, settings: forRun };
+      const admitted = await admit(counted, { ...request, ...readSync(forwardedProps) });
 
+      let stream: RunStream;
+      if ("record" in admitted) {
+        const run = launch(admitted, forRun, agent);
+        ended = run.ended;
+        stream = liveStream(run);
+      } else stream = await replayStream(counted, admitted, parsed, logger);
+      footprint.holdWhileRead(stream);
+      return Object.assign(stream, { threadId, runId });
+    } finally {
+      if (ended) void ended.then(footprint.release.bind(footprint));
+      else footprint.release();
+    }
+  }
+
+  function launch(admitted: Admitted, forRun: Settings, agent: Agent): LiveRun {
     if (admitted.resumption.ignored > 0) {
       const { threadId, runId } = admitted.record;
-      logger.warn(
+      forRun.logger.warn(
         { threadId, runId },
         "Ignored a resume entry for an interrupt that was never raised.",
       );
@@ -79,10 +103,10 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     instance.viewing.announce(admitted.record);
     if (instance.state === "overdue" || instance.state === "closed")
       run.fail(new RunError("server_shutdown"));
-    return liveStream(run);
+    return run;
   }
 
-  return {
+  return refusingUnknown({
     ...queriesOf(instance),
     ...threadMethods(instance),
     limits,
@@ -97,6 +121,8 @@ export function createRuntime(options: RuntimeOptions): Runtime {
         admitting.delete(starting);
       }
     },
+
+    reserve: (scope) => reserve(capacity, scope),
 
     async attach({ after = 0, catchUp = false, ...target }) {
       if (!Number.isSafeInteger(after) || after < 0) {
@@ -152,8 +178,12 @@ export function createRuntime(options: RuntimeOptions): Runtime {
         throw new ConfigurationError("drainMs must be a number that is not negative.");
       return (closing ??= drain(instance, admitting, stopUpkeep, drainMs));
     },
-  };
+  });
 }
+
+/** It inherits the rest, since the instance's state changes. */
+const withStore = (instance: Instance, store: Store) =>
+  Object.create(instance, { store: { value: store } }) as Instance;
 
 /** A state is stored and sent back in one event. */
 function checkStateSize({ json, input }: ParsedInput, { valueBytes }: Limits): void {

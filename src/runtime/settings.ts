@@ -52,6 +52,7 @@ const runtimeOptions = runSettings.extend({
   limits: z
     .strictObject({
       bodyBytes: positive,
+      values: positive,
       messages: positive,
       tools: z.int().nonnegative(),
       context: z.int().nonnegative(),
@@ -61,6 +62,9 @@ const runtimeOptions = runSettings.extend({
       valueBytes: z.int().min(4096),
       outputBytes: z.int().min(4096),
       journalBytes: z.int().min(4096),
+      heldBytes: z.int().min(1024 * 1024),
+      liveRuns: positive,
+      liveRunsPerScope: positive,
     })
     .partial()
     .optional(),
@@ -101,7 +105,7 @@ function neverThrowing(logger: Logger): Logger {
   return { warn: safely("warn"), error: safely("error") };
 }
 
-const SETTING_NAMES = Object.keys(runSettings.shape) as (keyof RunSettings)[];
+export const SETTING_NAMES = Object.keys(runSettings.shape) as (keyof RunSettings)[];
 
 function override(base: Settings, given: RunSettings): Settings {
   let settings = base;

@@ -8,6 +8,7 @@ import {
 import { EventSchema } from "@ag-ui/core/schemas";
 import { isObject, memberName, type Path } from "../input/member.js";
 import { shapeReader } from "../input/shape.js";
+import { refuseUnknown } from "../options.js";
 import { ChunkLanes } from "./chunks.js";
 import { RunCheck } from "./run-check.js";
 import { Transcript } from "./transcript.js";
@@ -28,6 +29,8 @@ export interface CheckOptions {
   closedOnError?: boolean;
 }
 
+const OPTIONS = ["threadId", "runId", "history", "replay", "partial", "closedOnError"];
+
 /**
  * Throws unless the events are a legal AG-UI stream of one or more whole runs. It refuses all that
  * the stock client refuses, and what that client lets pass: unknown members, nulls, wrong ids, a
@@ -37,6 +40,7 @@ export interface CheckOptions {
  * checkStream(events, { threadId: "thread-1", runId: "run-1" });
  */
 export function checkStream(events: Iterable<unknown>, options: CheckOptions = {}): void {
+  refuseUnknown(options, OPTIONS, "checkStream");
   const stream = new StreamCheck(options);
   const lanes = new ChunkLanes();
   let index = 0;

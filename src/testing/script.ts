@@ -3,6 +3,7 @@ import type {
   LanguageModelV4StreamPart as StreamPart,
   SharedV4ProviderMetadata,
 } from "@ai-sdk/provider";
+import { refuseUnknown } from "../options.js";
 
 export interface ScriptedUsage {
   input?: number;
@@ -46,6 +47,27 @@ export type Output = Exclude<ScriptedPart, PromiseLike<unknown> | (() => unknown
 
 export const isOutput = (part: ScriptedPart): part is Output =>
   typeof part === "string" || (typeof part === "object" && !("then" in part));
+
+/** The keys of each kind of part. The first one tells the kind. */
+const PART_KEYS = [
+  ["reasoning", "signature"],
+  ["tool", "args", "id", "providerMetadata"],
+  ["raw"],
+  ["usage"],
+  ["finish"],
+  ["error"],
+  ["status", "headers"],
+  ["cut"],
+] as const;
+
+export function checkPart(part: ScriptedPart): void {
+  if (typeof part === "string" || !isOutput(part)) return;
+  const known = PART_KEYS.find(([kind]) => kind in part) ?? PART_KEYS.map(([kind]) => kind);
+  refuseUnknown(part, known, "A scripted part");
+  if (!("usage" in part)) return;
+  const counts = ["input", "output", "reasoning", "cacheRead", "cacheWrite"];
+  refuseUnknown(part.usage, counts, "A scripted usage");
+}
 
 export const isFailure = (part: ScriptedPart | undefined): part is ScriptedFailure =>
   typeof part === "object" && ("error" in part || "status" in part);

@@ -4,7 +4,15 @@ import type {
   LanguageModelV4StreamPart as StreamPart,
 } from "@ai-sdk/provider";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorOf, isFailure, isOutput, ResponseWriter, type ScriptedPart } from "./script.js";
+import { refuseUnknown } from "../options.js";
+import {
+  checkPart,
+  errorOf,
+  isFailure,
+  isOutput,
+  ResponseWriter,
+  type ScriptedPart,
+} from "./script.js";
 
 /** What the model answers to one call: a part, or several in order. */
 export type ScriptedResponse = ScriptedPart | readonly ScriptedPart[];
@@ -43,6 +51,8 @@ export interface ScriptedModel extends LanguageModelV4 {
  * scriptedModel(({ prompt }) => (prompt.at(-1)?.role === "tool" ? "Done." : { tool: "refund" }));
  */
 export function scriptedModel(script: Script, options: ScriptOptions = {}): ScriptedModel {
+  refuseUnknown(options, ["delayMs", "record"], "scriptedModel");
+  if (typeof script !== "function") script.flat().forEach(checkPart);
   const { delayMs, record = true } = options;
   const calls: CallOptions[] = [];
   let responses = 0;
@@ -52,7 +62,9 @@ export function scriptedModel(script: Script, options: ScriptOptions = {}): Scri
     const response = typeof script === "function" ? await script(call, index) : script[index];
     if (response === undefined)
       throw new Error(`The script has no response for call ${index + 1}.`);
-    return [response as ScriptedPart | ScriptedPart[]].flat();
+    const parts = [response as ScriptedPart | ScriptedPart[]].flat();
+    parts.forEach(checkPart);
+    return parts;
   }
 
   async function* play(parts: readonly ScriptedPart[], signal?: AbortSignal) {

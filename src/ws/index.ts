@@ -4,10 +4,11 @@ import { WebSocketServer, type WebSocket } from "ws";
 import { ConfigurationError, RefusalError } from "../errors.js";
 import { countSocketEndpoint } from "../http/capabilities.js";
 import { Heartbeat } from "../http/heartbeat.js";
-import { resolveOptions, type TransportOptions } from "../http/options.js";
+import { resolveOptions, TRANSPORT_OPTIONS, type TransportOptions } from "../http/options.js";
 import { isCrossOrigin } from "../http/origin.js";
 import { refusalReply } from "../http/refusal.js";
 import { headerReader } from "../node/streams.js";
+import { refuseUnknown } from "../options.js";
 import type { RunOptions, Runtime } from "../runtime/api.js";
 import { closeCodes, Connection } from "./connection.js";
 import { Peer } from "./peer.js";
@@ -32,6 +33,9 @@ export interface WebSocketHandle {
   close(): Promise<void>;
 }
 
+/** Longer than for SSE, since a peer that misses two pings is dropped. */
+const PING_MS = 15_000;
+
 /** How long a peer has to answer our close frame. */
 const CLOSE_TIMEOUT_MS = 2000;
 
@@ -46,7 +50,8 @@ export function attachWebSocket<Context>(
   runtime: Runtime<Context>,
   options: WebSocketOptions<NoInfer<Context>>,
 ): WebSocketHandle {
-  const { authenticate, basePath, heartbeatMs } = resolveOptions(options);
+  refuseUnknown(options, [...TRANSPORT_OPTIONS, "origins", "framesPerSecond"], "attachWebSocket");
+  const { authenticate, basePath, heartbeatMs } = resolveOptions(options, PING_MS);
   const { origins = [], framesPerSecond = 50 } = options;
   if (!Array.isArray(origins) || !origins.every((origin) => /^[\w+.-]+:\/\/[^/*]+$/.test(origin))) {
     throw new ConfigurationError('origins must list exact origins, like "https://example.com".');
@@ -78,20 +83,21 @@ export function attachWebSocket<Context>(
     const beat = () => connection.beat();
     connections.add(connection);
     heartbeat.add(beat);
+    socket.prependListener("data", (chunk: Buffer) => connection.expect(chunk.length));
     webSocket
+      .on("ping", (payload) => connection.discard(payload))
+      .on("pong", (payload) => connection.discard(payload))
       .on("message", (data: Buffer, isBinary) => connection.receive(data, isBinary))
       // The peer broke the protocol or the frame limit, and ws is closing with the code for that.
       .on("error", () => connection.detach())
       .on("close", () => {
         connections.delete(connection);
         heartbeat.delete(beat);
-        connection.detach();
+        connection.release();
       });
   }
 
   const release = takeUpgrades(server, basePath, (request, socket, head) => {
-    // Node has taken its own listener off, and a reset during `scope` would be thrown.
-    socket.on("error", () => socket.destroy());
     admit(request)
       .then((caller) =>
         webSockets.handleUpgrade(request, socket, head, (ws) => serve(ws, socket, caller)),

@@ -31,10 +31,3 @@ export function readRequest(data: Buffer): SocketRequest {
   const error = new InputError("invalid_input", `${member}: ${message}`, { member });
   return { type: "invalid", error, isCancel: frame.type === "cancel" };
 }
-
-/** The thread, and the run if there is one, of a request that the runtime has accepted. */
-export function targetOf(request: SocketRequest): { threadId?: string; runId?: string } {
-  if (request.type === "invalid") return {};
-  if (request.type !== "run") return request;
-  return JSON.parse(new TextDecoder().decode(request.input)) as { threadId: string; runId: string };
-}

@@ -1,4 +1,4 @@
-import { STATUS_CODES, type IncomingMessage, type Server } from "node:http";
+import { STATUS_CODES, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import { ConfigurationError } from "../errors.js";
@@ -25,7 +25,36 @@ function handBack(server: Server, request: IncomingMessage, socket: Socket, head
     if (name.toLowerCase() !== "upgrade") text += `${name}: ${rawHeaders[index + 1]}\r\n`;
   }
   socket.unshift(Buffer.concat([Buffer.from(`${text}\r\n`, "latin1"), head]));
+  // The previous response may have left the timeout of an idle connection running.
+  socket.setTimeout(0);
   server.emit(server instanceof TlsServer ? "secureConnection" : "connection", socket);
+}
+
+/** The responses that each connection has yet to finish, in order. */
+const unfinished = new WeakMap<Socket, Set<ServerResponse>>();
+
+function track({ socket }: IncomingMessage, response: ServerResponse): void {
+  const responses = unfinished.get(socket) ?? new Set();
+  unfinished.set(socket, responses.add(response));
+  response.on("close", () => responses.delete(response));
+}
+
+/** Node gives up a connection as soon as it reads an upgrade, even one pipelined behind other requests. */
+function inTurn(socket: Socket, proceed: () => void): void {
+  // Node has taken its own listeners off. A reset would be thrown, and no response told of a drain.
+  socket.on("error", destroy);
+  const [earlier] = unfinished.get(socket) ?? [];
+  if (!earlier) return proceed();
+  const passOn = () => earlier.emit("drain");
+  socket.on("drain", passOn);
+  earlier.on("close", () => {
+    socket.off("drain", passOn);
+    if (socket.writable) inTurn(socket.off("error", destroy), proceed);
+  });
+}
+
+function destroy(this: Socket): void {
+  this.destroy();
 }
 
 /** Takes a server's WebSocket upgrades on one path, until the returned function is called. */
@@ -36,21 +65,22 @@ export function takeUpgrades(server: Server, path: string, take: UpgradeListener
     );
   }
   const listener: UpgradeListener = (request, socket, head) => {
-    if (isFor(path, request)) return take(request, socket, head);
+    if (isFor(path, request)) return inTurn(socket, () => take(request, socket, head));
     const listeners = server.listeners("upgrade");
     const mayBeTaken = listeners.some((other) => {
       const otherPath = paths.get(other);
       return otherPath === undefined || isFor(otherPath, request);
     });
-    if (!mayBeTaken && listeners.at(-1) === listener) handBack(server, request, socket, head);
+    if (mayBeTaken || listeners.at(-1) !== listener) return;
+    inTurn(socket, () => handBack(server, request, socket.off("error", destroy), head));
   };
   paths.set(listener, path);
-  server.on("upgrade", listener);
-  return () => void server.off("upgrade", listener);
+  server.on("upgrade", listener).prependListener("request", track);
+  return () => void server.off("upgrade", listener).off("request", track);
 }
 
 export function refuseUpgrade(socket: Socket, { status, headers, body }: JsonReply): void {
   const lines = Object.entries({ ...headers, Connection: "close" }).map((pair) => pair.join(": "));
-  const head = [`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, ...lines].join("\r\n");
+  const head = [`HTTP/1.1 ${status} ${STATUS_CODES[status] ?? ""}`, ...lines].join("\r\n");
   socket.end(`${head}\r\n\r\n${body}`, () => socket.destroy());
 }

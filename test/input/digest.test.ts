@@ -2,8 +2,7 @@ import { createHash } from "node:crypto";
 import { parseInput } from "ag-ui-actors";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { isParsedInput } from "../../src/input/parse.js";
-import { request, user } from "./support.js";
+import { refusalOf, request, user } from "./support.js";
 
 const digestOf = (members) => parseInput(request(members)).digest;
 
@@ -59,7 +58,34 @@ it("gives a frozen result that shares nothing with the caller's object", () => {
 
 it("takes no look-alike for a parsed input", () => {
   const parsed = parseInput(request());
-  expect(isParsedInput(parsed)).toBe(true);
-  expect(isParsedInput(JSON.parse(JSON.stringify(parsed)))).toBe(false);
-  expect(isParsedInput(Object.create(parsed))).toBe(false);
+  expect(parseInput(parsed)).toBe(parsed);
+  expect(refusalOf(JSON.parse(JSON.stringify(parsed))).member).toBe("threadId");
+  expect(refusalOf(Object.create(parsed)).member).toBe("threadId");
+});
+
+it("orders any keys as a comparison of their bytes does", () => {
+  const byUtf8 = (a, b) =>
+    Buffer.byteLength(a) - Buffer.byteLength(b) ||
+    Buffer.compare(Buffer.from(a), Buffer.from(b)) ||
+    a.length - b.length ||
+    (a < b ? -1 : 1);
+  const unit = fc.constantFrom(
+    "a",
+    "b",
+    "\x7f",
+    "é",
+    "ÿ",
+    "€",
+    "\ufffd",
+    "\uffff",
+    "\ud83d",
+    "\ude00",
+  );
+  const property = fc.property(fc.uniqueArray(fc.string({ unit, maxLength: 4 })), (keys) => {
+    const { json } = parseInput(
+      request({ state: Object.fromEntries(keys.map((key) => [key, 0])) }),
+    );
+    expect(Object.keys(JSON.parse(json).state)).toEqual(keys.toSorted(byUtf8));
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
 });

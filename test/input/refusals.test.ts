@@ -1,6 +1,7 @@
-import { parseInput } from "ag-ui-actors";
+import { Readable } from "node:stream";
+import { ConfigurationError, parseInput } from "ag-ui-actors";
 import { describe, expect, it } from "vitest";
-import { readBody } from "../../src/input/body.js";
+import fc from "fast-check";
 import { refusalOf, request, user } from "./support.js";
 
 const nested = (levels) => "[".repeat(levels) + "]".repeat(levels);
@@ -41,6 +42,12 @@ describe("invalid input", () => {
     ["threadId", { threadId: "" }],
     ["threadId", { threadId: "a\ud800" }],
     ["threadId", { threadId: { $ne: "" } }],
+    ["threadId", { threadId: "." }],
+    ["runId", { runId: ".." }],
+    ["messages[0].role", { messages: [{ ...user("Hi"), role: "User" }] }],
+    ["messages[0].role", { messages: [{ ...user("Hi"), role: "ASSISTANT " }] }],
+    ["messages[0].content[0].type", { messages: [user([{ type: "Text", text: "Hi" }])] }],
+    ["messages[0].content[0].source.type", { messages: image({ type: "URL", value: "x" }) }],
     ["runId", { runId: null }],
     ["runId", { runId: "x".repeat(256) }],
     ["parentRunId", { parentRunId: "" }],
@@ -117,13 +124,42 @@ describe("a limit", () => {
     expect(parseInput(request({ runId: "😀".repeat(255) })).input.runId).toHaveLength(510);
   });
 
-  it("on a streamed body stops the reading", async () => {
-    let pulled = 0;
-    async function* chunks(count) {
-      for (pulled = 0; pulled < count;) yield Uint8Array.of(++pulled);
-    }
-    expect([...(await readBody(chunks(3), 3))]).toEqual([1, 2, 3]);
-    await expect(readBody(chunks(1000), 3)).rejects.toMatchObject(tooLarge);
-    expect(pulled).toBe(4);
+  it("on values counts each value and each member's name, however the text is written", () => {
+    const count = (value) =>
+      typeof value !== "object" || value === null
+        ? 1
+        : Object.values(value).reduce<number>(
+            (sum, item) => sum + count(item) + (Array.isArray(value) ? 0 : 1),
+            1,
+          );
+    const property = fc.property(fc.jsonValue({ maxDepth: 4 }), (value) => {
+      const object = request({ state: [value, [], {}, '\\",:[{', "\\"] });
+      const values = count(object);
+      const spaced = JSON.stringify(object, null, "\t").replace("[]", "[ \r\n]");
+      for (const source of [object, JSON.stringify(object), spaced]) {
+        expect(parseInput(source, { limits: { values } }).input.runId).toBe("r");
+        expect(refusalOf(source, { limits: { values: values - 1 } })).toMatchObject(tooLarge);
+      }
+    });
+    fc.assert(property, { seed: 1, numRuns: 200 });
   });
+
+  it("stops an object that is small in memory, and whose text would be endless", () => {
+    let doubled: unknown = [];
+    for (let level = 0; level < 50; level++) doubled = [doubled, doubled];
+    const repeated = Array(100_000).fill("x".repeat(100_000));
+    for (const state of [doubled, repeated, Array(2 ** 32 - 1)]) {
+      expect(refusalOf(request({ state }))).toMatchObject(tooLarge);
+    }
+  });
+});
+
+it.each([
+  ["a Node stream", Readable.from(["{}"])],
+  ["a web stream", new Blob(["{}"]).stream()],
+  ["a Request", new Request("http://localhost", { method: "POST", body: "{}" })],
+  ["a promise", Promise.resolve(request())],
+])("%s is the host's mistake, and is named as that", (_name, source) => {
+  expect(() => parseInput(source)).toThrow(ConfigurationError);
+  expect(() => parseInput(source)).toThrow("Read it first");
 });

@@ -78,11 +78,14 @@ export function testRuntime(options = {}) {
 /** Serves a new runtime at /agent. "websocket" has the Node handler beside it. */
 export async function serve(kind, runtimeOptions = {}, handlerOptions = {}) {
   const runtime = testRuntime(runtimeOptions);
-  const options = { scope: userOf, basePath: "/agent", ...handlerOptions };
+  const { origins, framesPerSecond, ...shared } = handlerOptions;
+  const options = { scope: userOf, basePath: "/agent", ...shared };
   const listening = await listen(
     kind === "fetch" ? bridge(fetchHandler(runtime, options)) : nodeHandler(runtime, options),
   );
-  const sockets = kind === "websocket" && attachWebSocket(listening.server, runtime, options);
+  const sockets =
+    kind === "websocket" &&
+    attachWebSocket(listening.server, runtime, { ...options, origins, framesPerSecond });
   if (sockets) onTestFinished(() => sockets.close());
   return { ...listening, kind, runtime, sockets, url: `${listening.origin}/agent` };
 }

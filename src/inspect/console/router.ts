@@ -49,11 +49,9 @@ export function createConsoleRouter<Request, Context>(
   const router = createRouter(runtime, options);
   let page: Promise<Page> | undefined;
 
-  /** Whether the agent's handler is to answer. It may read and cancel, but not run or delete. */
-  function isBorrowed(target: string): boolean {
-    const route = router.match("GET", target)?.route;
-    return route !== undefined && (route.method === "GET" || route.path.source.endsWith("cancel$"));
-  }
+  /** Whether the agent's handler is to answer. */
+  const isBorrowed = (method: string, target: string) =>
+    router.match(method, target)?.route.inConsole === true;
 
   function match(target: string) {
     const path = pathUnder(basePath, target);

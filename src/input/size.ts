@@ -1,0 +1,37 @@
+/** What a JSON text takes to hold, once it is parsed. */
+export interface JsonSize {
+  chars: number;
+  /** The name of a member counts as one. */
+  values: number;
+  /** How many of the values are objects or lists. */
+  containers: number;
+}
+
+const [QUOTE, BACKSLASH, COMMA, COLON, SPACE] = [0x22, 0x5c, 0x2c, 0x3a, 0x20];
+const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+
+/** Measures a text without building anything. Whether it is valid is left to the parser. */
+export function sizeOf(json: string): JsonSize {
+  let values = 1;
+  let containers = 0;
+  let isOpening = false;
+  for (let index = 0; index < json.length; index++) {
+    const char = json.charCodeAt(index);
+    if (char <= SPACE) continue;
+    if (isOpening && char !== CLOSE_LIST && char !== CLOSE_OBJECT) values++;
+    isOpening = char === OPEN_LIST || char === OPEN_OBJECT;
+    if (isOpening) containers++;
+    else if (char === COMMA || char === COLON) values++;
+    else if (char === QUOTE) index = endOfString(json, index);
+  }
+  return { chars: json.length, values, containers };
+}
+
+function endOfString(json: string, start: number): number {
+  for (let end = start; (end = json.indexOf('"', end + 1)) !== -1;) {
+    let backslashes = 0;
+    while (json.charCodeAt(end - backslashes - 1) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return end;
+  }
+  return json.length;
+}

@@ -1,0 +1,108 @@
+import type { EventStream } from "../delivery/stream.js";
+import { sizeOf, type JsonSize } from "../input/size.js";
+import { isLive, type Store } from "../store/store.js";
+import type { Capacity } from "./capacity.js";
+
+/** A character takes up to two bytes. An input is held twice: as values, and as canonical JSON. */
+const CHAR_BYTES = 2;
+/** What V8 spends on a value apart from its characters, and what more on an object or a list. */
+const VALUE_BYTES = 32;
+const CONTAINER_BYTES = 96;
+/** A run's actors, buffers and connection. */
+const RUN_BYTES = 32 * 1024;
+
+const bytesOf = ({ chars, values, containers }: JsonSize) =>
+  CHAR_BYTES * chars + VALUE_BYTES * values + CONTAINER_BYTES * containers;
+
+/** What one request to run holds of its runtime's capacity. It grows ahead of the memory itself. */
+export class Footprint {
+  readonly #capacity: Capacity;
+  readonly #scope: string;
+  readonly #parts = { input: 0, messages: 0, state: 0 };
+  #bytes = 0;
+  /** The admission and its run count as one, and the requester's stream as another. */
+  #holders = 1;
+  #addsRun = false;
+  #threadId: string | undefined;
+
+  constructor(capacity: Capacity, scope: string) {
+    this.#capacity = capacity;
+    this.#scope = scope;
+  }
+
+  holdInput(size: JsonSize): void {
+    this.#hold("input", RUN_BYTES + bytesOf(size) + CHAR_BYTES * size.chars);
+  }
+
+  /** Takes a place among the live runs, or says why there is none. */
+  takePlace(threadId: string): Error | undefined {
+    const capacity = this.#capacity;
+    const scope = this.#scope;
+    // A thread has one live run, so this one will take that one's place or be refused.
+    if (!capacity.hasRun(scope, threadId)) {
+      const refusal =
+        capacity.refusalOfRun(scope) ??
+        capacity.refusalOfBytes(scope, this.#bytes, this.#bytes, true);
+      if (refusal) return refusal;
+      this.#addsRun = true;
+    }
+    this.#threadId = threadId;
+    capacity.countRun(scope, threadId, 1);
+    return undefined;
+  }
+
+  /** The store as admission reads it. The thread is counted before it is read, and again before it is parsed. */
+  counting(store: Store): Store {
+    let expected = 0;
+    return {
+      ...store,
+      find: async (...query) => {
+        const run = await store.find(...query);
+        const version = run && (isLive(run) ? run.history.start : run.history.end);
+        if (version) expected = CHAR_BYTES * version.messages.chars;
+        return run;
+      },
+      readTurns: async (thread, from, to, names) => {
+        const part = names.includes("inputState") ? "state" : "messages";
+        if (part === "messages") this.#hold(part, expected);
+        const turns = await store.readTurns(thread, from, to, names);
+        let bytes = 0;
+        for (const turn of turns)
+          for (const name of names) bytes += bytesOf(sizeOf(turn[name] ?? ""));
+        this.#hold(part, bytes);
+        return turns;
+      },
+    };
+  }
+
+  /** A requester's stream holds the input too, and one that is read slowly outlasts its run. */
+  holdWhileRead(stream: EventStream): void {
+    const pipe = stream.pipe.bind(stream);
+    stream.pipe = (sink) => {
+      if (this.#holders++ === 0) this.#capacity.countBytes(this.#scope, this.#bytes);
+      return pipe(sink).finally(() => this.#letGo());
+    };
+  }
+
+  /** The run has ended, or there will be none. */
+  release(): void {
+    if (this.#threadId !== undefined) this.#capacity.countRun(this.#scope, this.#threadId, -1);
+    this.#letGo();
+  }
+
+  #letGo(): void {
+    if (--this.#holders === 0) this.#capacity.countBytes(this.#scope, -this.#bytes);
+  }
+
+  #hold(part: "input" | "messages" | "state", bytes: number): void {
+    const more = bytes - this.#parts[part];
+    // A read may finish after another has failed the admission.
+    if (more <= 0 || this.#holders === 0) return;
+    const held = this.#bytes;
+    const refusal = this.#capacity.refusalOfBytes(this.#scope, held, held + more, this.#addsRun);
+    if (refusal) throw refusal;
+    this.#parts[part] = bytes;
+    this.#bytes += more;
+    this.#capacity.countBytes(this.#scope, more);
+  }
+}
