@@ -25,6 +25,7 @@ import { Footprint } from "./footprint.js";
 import { createInstance, type Instance } from "./instance.js";
 import { contain, loggable, type Logger } from "./logger.js";
 import { checkId, findRun, threadOf } from "./lookup.js";
+import { Pacer } from "./pacer.js";
 import { queriesOf } from "./queries.js";
 import { refusingUnknown } from "./query-options.js";
 import { threadMethods } from "./threads.js";
@@ -51,6 +52,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   const { strict = false, leaseMs = 10_000, retentionMs } = options;
   const limits = limitsOf(options.limits);
   const capacity = new Capacity(limits);
+  const pacer = new Pacer();
   const inspect = options.inspect && contained(options.inspect, settings.logger);
   const instance = createInstance({ store: options.store, settings, limits, leaseMs, inspect });
   const stopUpkeep = startUpkeep(instance, retentionMs);
@@ -62,9 +64,10 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     const { agent, logger } = forRun;
     if (!agent) throw new ConfigurationError("Give an agent to createRuntime, or to this run.");
     const { scope } = runOptions;
-    const footprint = new Footprint(capacity, scope);
+    const footprint = new Footprint(capacity, pacer, scope);
     let ended: Promise<unknown> | undefined;
     try {
+      for (let rest; (rest = footprint.restBefore(source));) await rest;
       const checkSize = footprint.holdInput.bind(footprint);
       const parsed = parseWithin(source, { limits, strict, logger, checkSize });
       checkStateSize(parsed, limits);

@@ -2,6 +2,7 @@ import type { EventStream } from "../delivery/stream.js";
 import { sizeOf, type JsonSize } from "../input/size.js";
 import { isLive, type Store } from "../store/store.js";
 import type { Capacity } from "./capacity.js";
+import { LIGHT_VALUES, type Pacer } from "./pacer.js";
 
 /** A character takes up to two bytes. An input is held twice: as values, and as canonical JSON. */
 const CHAR_BYTES = 2;
@@ -17,6 +18,7 @@ const bytesOf = ({ chars, values, containers }: JsonSize) =>
 /** What one request to run holds of its runtime's capacity. It grows ahead of the memory itself. */
 export class Footprint {
   readonly #capacity: Capacity;
+  readonly #pacer: Pacer;
   readonly #scope: string;
   readonly #parts = { input: 0, messages: 0, state: 0 };
   #bytes = 0;
@@ -25,13 +27,24 @@ export class Footprint {
   #addsRun = false;
   #threadId: string | undefined;
 
-  constructor(capacity: Capacity, scope: string) {
+  constructor(capacity: Capacity, pacer: Pacer, scope: string) {
+    this.#pacer = pacer;
     this.#capacity = capacity;
     this.#scope = scope;
   }
 
+  /** What a body has to wait for before it is parsed, if anything. */
+  restBefore(source: unknown): Promise<void> | undefined {
+    const length = typeof source === "string" || source instanceof Uint8Array ? source.length : 0;
+    // A value takes two characters at least.
+    if (!this.#pacer.rest || length < 2 * LIGHT_VALUES) return undefined;
+    this.#hold("input", length);
+    return this.#pacer.rest;
+  }
+
   holdInput(size: JsonSize): void {
     this.#hold("input", RUN_BYTES + bytesOf(size) + CHAR_BYTES * size.chars);
+    this.#pacer.spend(size.values);
   }
 
   /** Takes a place among the live runs, or says why there is none. */
@@ -66,10 +79,14 @@ export class Footprint {
         const part = names.includes("inputState") ? "state" : "messages";
         if (part === "messages") this.#hold(part, expected);
         const turns = await store.readTurns(thread, from, to, names);
-        let bytes = 0;
-        for (const turn of turns)
-          for (const name of names) bytes += bytesOf(sizeOf(turn[name] ?? ""));
-        this.#hold(part, bytes);
+        const sizes = turns.flatMap((turn) => names.map((name) => sizeOf(turn[name] ?? "")));
+        this.#hold(
+          part,
+          sizes.reduce((sum, size) => sum + bytesOf(size), 0),
+        );
+        const values = sizes.reduce((sum, size) => sum + size.values, 0);
+        while (values >= LIGHT_VALUES && this.#pacer.rest) await this.#pacer.rest;
+        this.#pacer.spend(values);
         return turns;
       },
     };
