@@ -1,6 +1,21 @@
 import { execFileSync } from "node:child_process";
-import { ConfigurationError, createRuntime, memoryStore, redactNone } from "ag-ui-actors";
+import { createServer } from "node:http";
+import {
+  ConfigurationError,
+  createRuntime,
+  memoryStore,
+  parseInput,
+  redactNone,
+} from "ag-ui-actors";
+import { chatAgent } from "ag-ui-actors/ai-sdk";
+import { copilotRunner } from "ag-ui-actors/copilotkit";
+import { fetchHandler } from "ag-ui-actors/fetch";
+import { consoleFetchHandler, consoleHandler, statelyInspector } from "ag-ui-actors/inspect";
+import { nodeHandler } from "ag-ui-actors/node";
+import { checkStream, scriptedModel } from "ag-ui-actors/testing";
+import { attachWebSocket } from "ag-ui-actors/ws";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { serve, testRuntime, textOf, user } from "../support/app.js";
 
 test.for([
@@ -17,6 +32,90 @@ test.for([
   const create = () => createRuntime({ store: memoryStore(), ...options } as any);
   expect(create).toThrow(ConfigurationError);
   expect(create).toThrow(named);
+});
+
+const scope = () => "ada";
+const thread = { scope: "ada", threadId: "t" };
+const withTool = (tool) =>
+  chatAgent({ model: scriptedModel([]), tools: { pay: { inputSchema: z.object({}), ...tool } } });
+
+test.for<[string, string, (runtime: any, option: any) => unknown]>([
+  ["chatAgent", "toolApproval", (_, option) => chatAgent({ model: scriptedModel([]), ...option })],
+  ["a tool", "needApproval", (_, option) => withTool(option)],
+  ["a tool", "onInputAvailable", (_, option) => withTool(option)],
+  ["a tool", "contextSchema", (_, option) => withTool(option)],
+  ["nodeHandler", "origins", (runtime, option) => nodeHandler(runtime, { scope, ...option })],
+  ["fetchHandler", "path", (runtime, option) => fetchHandler(runtime, { scope, ...option })],
+  [
+    "attachWebSocket",
+    "origin",
+    (runtime, option) => attachWebSocket(createServer(), runtime, { scope, ...option }),
+  ],
+  [
+    "consoleHandler",
+    "readOnly",
+    (runtime, option) => consoleHandler(runtime, { scope, ...option }),
+  ],
+  [
+    "consoleFetchHandler",
+    "waitUntil",
+    (runtime, option) => consoleFetchHandler(runtime, { scope, ...option }),
+  ],
+  ["statelyInspector", "host", (_, option) => statelyInspector(option)],
+  ["copilotRunner", "redact", (runtime, option) => copilotRunner(runtime, option)],
+  ["runner.agent", "scope", (runtime, option) => copilotRunner(runtime).agent(option)],
+  ["parseInput", "bodyBytes", (_, option) => parseInput("{}", option)],
+  ["parseInput's limits", "bytes", (_, limits) => parseInput("{}", { limits })],
+  ["checkStream", "runID", (_, option) => checkStream([], option)],
+  ["scriptedModel", "delay", (_, option) => scriptedModel([], option)],
+  ["a scripted call", "input", (_, option) => scriptedModel([{ tool: "pay", ...option }])],
+  ["close", "timeoutMs", (runtime, option) => runtime.close(option)],
+  ["cancel", "runID", (runtime, option) => runtime.cancel({ ...thread, ...option })],
+  ["attach", "cursor", (runtime, option) => runtime.attach({ ...thread, runId: "r", ...option })],
+  ["getMessages", "before", (runtime, option) => runtime.getMessages({ ...thread, ...option })],
+  ["listThreads", "status", (runtime, option) => runtime.listThreads({ scope: "ada", ...option })],
+])("%s refuses %s, which it would ignore", async ([, key, call]) => {
+  const refused = (async () => call(testRuntime().runtime, { [key]: true }))();
+  await expect(refused).rejects.toThrow(ConfigurationError);
+  await expect(refused).rejects.toThrow(`no option "${key}"`);
+});
+
+test("a tool may have keys that only describe it, and an instance may have fields", () => {
+  const described = { type: "dynamic", title: "Pay", outputSchema: {}, metadata: {}, _meta: {} };
+  expect(() => withTool(described)).not.toThrow();
+  class Pay {
+    inputSchema = z.object({});
+    ledger = [];
+  }
+  expect(() => chatAgent({ model: scriptedModel([]), tools: { pay: new Pay() } })).not.toThrow();
+});
+
+test("reports and the entries of listings serve as ids", async () => {
+  const tools = { pay: { inputSchema: z.object({}), needsApproval: true, execute: () => "Paid" } };
+  const agent = chatAgent({ model: scriptedModel([{ tool: "pay" }]), tools });
+  const { runtime } = testRuntime({ agent });
+  const input = { threadId: "t", runId: "r", messages: [user("Pay")] };
+  const report = await (await runtime.run(input, { scope: "ada" })).outcome;
+  const [summary] = (await runtime.listThreads({ scope: "ada" })).threads;
+  const [interrupt] = (await runtime.listInterrupts({ scope: "ada" })).interrupts;
+  for (const entry of [report, { scope: "ada", ...summary! }, interrupt!]) {
+    expect((await runtime.getRun(entry)).runId).toBe("r");
+  }
+});
+
+test("a thread that was stored under the id .. can still be read and erased", async () => {
+  const store = memoryStore();
+  const admit = store.admit.bind(store);
+  store.admit = (record, texts) => admit(Object.assign(record, { threadId: ".." }), texts);
+  const { runtime } = testRuntime({ store, agent() {} });
+  const input = { threadId: "t", runId: "r", messages: [user("Hi")] };
+  await (
+    await runtime.run(input, { scope: "ada" })
+  ).outcome;
+  const stored = { scope: "ada", threadId: ".." };
+  expect((await runtime.getMessages(stored)).messages).toMatchObject([{ content: "Hi" }]);
+  await runtime.deleteThread(stored);
+  expect((await runtime.listThreads({ scope: "ada" })).threads).toEqual([]);
 });
 
 test("a run with no agent, a bad scope or a bad option reserves nothing", async () => {

@@ -87,6 +87,23 @@ test("a POST that offers h2c is still served", async () => {
   expect(await text(response)).toContain("RUN_FINISHED");
 });
 
+test("h2c offers that are pipelined behind a long response are answered in turn", async () => {
+  const agent = (run) => run.text(run.input.runId.padEnd(1_000_000));
+  const { port } = await serve("websocket", { agent });
+  const posted = (runId, connection) => {
+    const body = JSON.stringify(input({ threadId: runId, runId }));
+    return (
+      "POST /agent HTTP/1.1\r\nHost: x\r\nX-User: ann\r\nContent-Type: application/json\r\n" +
+      `Connection: ${connection}\r\nUpgrade: h2c\r\nContent-Length: ${body.length}\r\n\r\n${body}`
+    );
+  };
+  const socket = connect(port, "127.0.0.1");
+  socket.write(posted("a", "keep-alive") + posted("b", "Upgrade") + posted("c", "Upgrade, close"));
+  expect((await text(socket)).match(/HTTP\/1.1 \d+|(?<="delta":")\w|RUN_FINISHED/g)).toEqual(
+    ["a", "b", "c"].flatMap((runId) => ["HTTP/1.1 200", runId, "RUN_FINISHED"]),
+  );
+});
+
 test("a second endpoint on one path is refused until the first is closed", async () => {
   const { server, runtime } = await serve("node");
   const attach = () => attachWebSocket(server, runtime, { scope: userOf, basePath: "/twice" });

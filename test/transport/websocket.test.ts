@@ -65,11 +65,12 @@ test("a refused cancel leaves the stream going", async () => {
 test("frames that are ready together leave in one write", async () => {
   const agent = (run) => Array.from({ length: 100 }, () => run.text("x"));
   const { send, accepted, answered, frames } = await connected({ agent });
-  const writes = vi.spyOn(accepted, "_writeGeneric");
+  // A writable stream's implementation is called through these two, once for each write.
+  const writes = [vi.spyOn(accepted, "_write"), vi.spyOn(accepted, "_writev")];
   send(input());
   await answered(1);
   expect(frames.length).toBeGreaterThan(100);
-  expect(writes.mock.calls.length).toBeLessThan(5);
+  expect(writes.flatMap(({ mock }) => mock.calls).length).toBeOneOf([1, 2, 3, 4]);
 });
 
 test("served exchanges do not count against the rate limit", async () => {
