@@ -8,7 +8,7 @@ export interface Walk {
   readonly path: Path;
   /** Something that the schema does not know, which is left out unless this throws. */
   unknown(what: string): void;
-  /** A known variant in another letter case, which counts as unknown unless this throws. */
+  /** A known variant in another case or with stray marks, which counts as unknown unless this throws. */
   misspelt?(meant: string): void;
   /** A null in place of an optional member, which is left out unless this throws. */
   nulled?(): void;
@@ -102,7 +102,7 @@ export function shapeReader<W extends Walk>(root: Schema, hooks?: Hooks<W>): Rea
       if (typeof name !== "string") {
         return walk.invalid(name === undefined ? "is required" : "must be of type string");
       }
-      const meant = name.trim().toLowerCase();
+      const meant = plainForm(name);
       if (readers.has(meant)) walk.misspelt?.(meant);
       walk.unknown(`has the unknown value ${quote(name)}`);
       walk.path.pop();
@@ -112,6 +112,10 @@ export function shapeReader<W extends Walk>(root: Schema, hooks?: Hooks<W>): Rea
 
   return compile(root);
 }
+
+/** Only the start is read, since no variant's name is long. */
+const plainForm = (name: string) =>
+  name.slice(0, 64).normalize("NFKC").replaceAll(/\W/g, "").toLowerCase();
 
 function reportUnknown(keys: string[], shape: object, walk: Walk) {
   for (const key of keys.filter((key) => !Object.hasOwn(shape, key)).sort()) {

@@ -3,17 +3,20 @@ export interface JsonSize {
   chars: number;
   /** The name of a member counts as one. */
   values: number;
-  /** How many of the values are objects or lists. */
+  /** Objects and lists, and names that are numbers, for which V8 keeps a list with gaps. */
   containers: number;
 }
 
 const [QUOTE, BACKSLASH, COMMA, COLON, SPACE] = [0x22, 0x5c, 0x2c, 0x3a, 0x20];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
+const INDEX_NAME = /"(?:\d|\\u003\d){1,10}"/y;
+
 /** Measures a text without building anything. Whether it is valid is left to the parser. */
 export function sizeOf(json: string): JsonSize {
   let values = 1;
   let containers = 0;
+  let lastString = 0;
   let isOpening = false;
   for (let index = 0; index < json.length; index++) {
     const char = json.charCodeAt(index);
@@ -21,8 +24,13 @@ export function sizeOf(json: string): JsonSize {
     if (isOpening && char !== CLOSE_LIST && char !== CLOSE_OBJECT) values++;
     isOpening = char === OPEN_LIST || char === OPEN_OBJECT;
     if (isOpening) containers++;
-    else if (char === COMMA || char === COLON) values++;
-    else if (char === QUOTE) index = endOfString(json, index);
+    else if (char === QUOTE) index = endOfString(json, (lastString = index));
+    else if (char === COMMA) values++;
+    else if (char === COLON) {
+      values++;
+      INDEX_NAME.lastIndex = lastString;
+      if (INDEX_NAME.test(json)) containers++;
+    }
   }
   return { chars: json.length, values, containers };
 }

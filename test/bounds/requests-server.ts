@@ -35,10 +35,11 @@ const methods = {
     const scope = (request) => request.headers["x-user"];
     const node = nodeHandler(runtime, { scope });
     const web = fetchHandler(runtime, { basePath: "/fetch", scope: () => "ann" });
-    server = createServer(async (request, response) => {
+    server = createServer((request, response) => {
       if (!request.url!.startsWith("/fetch")) return node(request, response);
-      const { body } = await web(new Request(`http://localhost${request.url}`));
-      await pipeline(Readable.fromWeb(body as never), response).catch(() => {});
+      web(new Request(`http://localhost${request.url}`))
+        .then(({ body }) => pipeline(Readable.fromWeb(body as never), response))
+        .catch(() => response.destroy());
     });
     server.on("connection", (socket) => sockets.add(socket));
     attachWebSocket(server, runtime, { scope });

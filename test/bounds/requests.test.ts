@@ -61,6 +61,10 @@ test("a request just under the limits on bytes and values runs, and one far past
   expect(await server.start(" ".repeat(64 * MIB))).toBe(TOO_LARGE);
 
   expect(await server.start(withProps(`[${"0,".repeat(1_999_900)}0]`))).toBe("200");
+  // Each of these takes five times what an ordinary object does.
+  expect(await server.start(withProps(`[${'{"33":0},'.repeat(660_000)}0]`), "bob")).toMatch(
+    /^(413|503)/,
+  );
   // Parsed, this would take more than the whole heap.
   const objects = withProps(`[${"{},".repeat(11_000_000)}0]`);
   expect(await server.start(objects)).toBe(TOO_LARGE);

@@ -46,6 +46,7 @@ describe("invalid input", () => {
     ["runId", { runId: ".." }],
     ["messages[0].role", { messages: [{ ...user("Hi"), role: "User" }] }],
     ["messages[0].role", { messages: [{ ...user("Hi"), role: "ASSISTANT " }] }],
+    ["messages[0].role", { messages: [{ ...user("Hi"), role: "ｕｓｅｒ." }] }],
     ["messages[0].content[0].type", { messages: [user([{ type: "Text", text: "Hi" }])] }],
     ["messages[0].content[0].source.type", { messages: image({ type: "URL", value: "x" }) }],
     ["runId", { runId: null }],

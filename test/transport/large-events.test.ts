@@ -6,7 +6,7 @@ import { openSocket, post, textOf, wire } from "./wire.js";
 
 // Three code units each, so the cuts fall at every place in a surrogate pair.
 const LARGE = "a😀".repeat(1_500_000);
-const agent = (run) => void ["<", LARGE, ">"].forEach((delta) => run.text(delta));
+const agent = (run) => ["<", LARGE, ">"].forEach((delta) => run.text(delta));
 const isWhole = (events) => textOf(events) === `<${LARGE}>`;
 
 test.each(["node", "fetch", "websocket"])(
