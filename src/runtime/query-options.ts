@@ -22,9 +22,12 @@ const OPTIONS = {
   close: ["drainMs"],
 } satisfies { [Name in keyof Runtime]?: readonly string[] };
 
-/** Hosts hand back, as ids, a report or thread, an interrupt, or an unknown call that they were given. */
+/** Hosts hand back, as ids, an input, a report or thread, an interrupt, or an unknown call. */
 const isEntry = (given: object) =>
-  "updatedAt" in given || ("id" in given && "reason" in given) || "idempotencyKey" in given;
+  "messages" in given ||
+  "updatedAt" in given ||
+  ("id" in given && "reason" in given) ||
+  "idempotencyKey" in given;
 
 /** Has a runtime's methods refuse a key that they would ignore: a misspelt `runId` means the latest run. */
 export function refusingUnknown(runtime: Runtime): Runtime {

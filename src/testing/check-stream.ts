@@ -29,7 +29,8 @@ export interface CheckOptions {
   closedOnError?: boolean;
 }
 
-const OPTIONS = ["threadId", "runId", "history", "replay", "partial", "closedOnError"];
+/** A run's ids may be given whole, though no stream shows its scope. */
+const OPTIONS = ["scope", "threadId", "runId", "history", "replay", "partial", "closedOnError"];
 
 /**
  * Throws unless the events are a legal AG-UI stream of one or more whole runs. It refuses all that

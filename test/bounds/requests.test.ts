@@ -61,10 +61,6 @@ test("a request just under the limits on bytes and values runs, and one far past
   expect(await server.start(" ".repeat(64 * MIB))).toBe(TOO_LARGE);
 
   expect(await server.start(withProps(`[${"0,".repeat(1_999_900)}0]`))).toBe("200");
-  // Each of these takes five times what an ordinary object does.
-  expect(await server.start(withProps(`[${'{"33":0},'.repeat(660_000)}0]`), "bob")).toMatch(
-    /^(413|503)/,
-  );
   // Parsed, this would take more than the whole heap.
   const objects = withProps(`[${"{},".repeat(11_000_000)}0]`);
   expect(await server.start(objects)).toBe(TOO_LARGE);
@@ -198,6 +194,19 @@ test("one scope may have 2,000 live runs by default", async () => {
   await server.remote.startRuns("ann", 2000);
   expect(await server.start(input())).toBe("200");
   await server.finish();
+});
+
+test("names that are numbers count for more, as they take more", async () => {
+  const runtime = createRuntime({
+    store: memoryStore(),
+    limits: { heldBytes: 8 * MIB },
+    agent() {},
+  });
+  onTestFinished(() => runtime.close());
+  const run = (name) =>
+    runtime.run(withProps(`[${`{"${name}":0},`.repeat(26_000)}0]`), { scope: "ann" });
+  await expect(run("33")).rejects.toMatchObject({ status: 413 });
+  expect((await (await run("3a")).outcome).status).toBe("succeeded");
 });
 
 test("timers get a turn between wide inputs that arrive together", async () => {
