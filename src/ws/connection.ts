@@ -121,7 +121,9 @@ export class Connection<Context> {
     }
   }
 
-  readonly #answered = () => void this.#unanswered--;
+  readonly #answered = (): void => {
+    this.#unanswered--;
+  };
 
   readonly #serveNext = (): Promise<void> | undefined => {
     const next = this.#waiting.shift();
