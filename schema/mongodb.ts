@@ -62,6 +62,8 @@ export const callDocumentSchema = z.object({
   toolCallId: id,
   stage: callRecordSchema.shape.stage,
   updatedAt: z.number(),
+  /** Its thread was deleted while its outcome was unknown, and its record holds no content. */
+  erased: z.literal(true).optional(),
   record: text,
 });
 
@@ -75,10 +77,21 @@ export const chunkDocumentSchema = z.object({
   index: count,
   /** The slice as a JSON string, since it may end in half of a surrogate pair. */
   json: z.string(),
+  /** Names the sweep that is about to erase it, unless a writer clears this first. */
+  doomedBy: z.string().optional(),
+});
+
+/** How far one collection has been searched for orphans. */
+export const sweepDocumentSchema = z.object({
+  /** The collection's name, without the prefix. */
+  _id: z.string(),
+  /** The last `_id` that was looked at, in hexadecimal. */
+  through: z.string(),
 });
 
 export type StoredText = z.infer<typeof text>;
 export type RunDocument = z.infer<typeof runDocumentSchema>;
 export type JournalDocument = z.infer<typeof journalDocumentSchema>;
 export type CallDocument = z.infer<typeof callDocumentSchema>;
+export type SweepDocument = z.infer<typeof sweepDocumentSchema>;
 export type ChunkDocument = z.infer<typeof chunkDocumentSchema>;

@@ -19,10 +19,13 @@ export { createRuntime } from "./runtime/create-runtime.js";
 export type { Logger } from "./runtime/logger.js";
 export { memoryStore } from "./store/memory.js";
 export type {
+  IdleQuery,
   InputTexts,
+  Listed,
   OutputTexts,
   RunFilter,
   RunMark,
+  RunQuery,
   RunRef,
   RunTexts,
   Store,
@@ -31,6 +34,7 @@ export type {
   ThreadQuery,
   ThreadRef,
   Turn,
+  UnknownCallQuery,
 } from "./store/store.js";
 export {
   callStage,

@@ -21,7 +21,7 @@ async function multiply(db, copies) {
   const renamed = (field) => ({ $concat: [{ $toString: "$copy" }, "-", { $toString: field }] });
   for (const { name } of await db.listCollections().toArray()) {
     const sample = await db.collection(name).findOne();
-    if (!sample) continue;
+    if (!sample?.threadId) continue;
     const ids = ["_id", "threadId", "epoch", "runKey"].filter((field) => field in sample);
     const changes = Object.fromEntries(ids.map((field) => [field, renamed(`$${field}`)]));
     if (sample.record) {

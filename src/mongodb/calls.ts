@@ -1,31 +1,35 @@
 import type { Collection } from "mongodb";
-import { callRecordSchema, callStage, FORMAT, type CallRecord } from "../../schema/documents.js";
+import { callStage, FORMAT, type CallRecord } from "../../schema/documents.js";
 import type { CallDocument } from "../../schema/mongodb.js";
-import { upgradeCall } from "../../schema/upgrade.js";
 import { merged } from "../merged.js";
+import { callCodec } from "../store/records.js";
 import type { Store } from "../store/store.js";
-import { checkFormat, epochFilter, escapeId, parseRecord, unescapeId } from "./encoding.js";
+import { epochFilter, escapeId, unescapeId } from "./encoding.js";
 import { GroupCommit } from "./group-commit.js";
+import { listedCall, readCall } from "./records.js";
 import type { Texts } from "./texts.js";
+import type { ThreadChains } from "./threads.js";
 
-export function callMethods(calls: Collection<CallDocument>, texts: Texts) {
+export function callMethods(calls: Collection<CallDocument>, threads: ThreadChains, texts: Texts) {
   const writes = new GroupCommit(calls);
 
   async function put(call: CallRecord): Promise<void> {
     const { stage, updatedAt } = call;
     const thread = epochFilter(call);
-    const filter = merged(thread, { toolCallId: escapeId(call.toolCallId), stage: { $lt: stage } });
-    const record = await texts.store(JSON.stringify(call), thread);
+    const lower = merged(thread, { toolCallId: escapeId(call.toolCallId), stage: { $lt: stage } });
+    const filter = merged(lower, { erased: { $exists: false } });
+    const text = texts.startWrite(thread);
+    const record = await text.store(callCodec.write(call));
     const update = { $set: { format: FORMAT, stage, updatedAt, record } } as const;
     const write = (upsert: boolean) =>
       writes.write({ updateOne: { filter, update, upsert, hint: "call" } });
-    // A duplicate is a call that is as far on, or else a lower one that was inserted just now.
-    if ((await write(true)) === "duplicate") await write(false);
-  }
-
-  async function callOf(document: CallDocument): Promise<CallRecord> {
-    checkFormat(document);
-    return parseRecord(callRecordSchema, upgradeCall, await texts.load(document.record, document));
+    // A duplicate is a call that is as far on, a lower one that was inserted just now, or one that
+    // has outlived its thread.
+    const isUnwritten = (await write(true)) === "duplicate" && (await write(false)) !== "applied";
+    if (isUnwritten && stage > callStage.unknown) {
+      await calls.deleteOne({ ...lower, erased: true }, { hint: "call" });
+    }
+    await text.confirm();
   }
 
   return {
@@ -36,7 +40,8 @@ export function callMethods(calls: Collection<CallDocument>, texts: Texts) {
     async findCalls(thread, toolCallIds) {
       if (toolCallIds.length === 0) return [];
       const filter = { ...epochFilter(thread), toolCallId: { $in: toolCallIds.map(escapeId) } };
-      return Promise.all((await calls.find(filter, { hint: "call" }).toArray()).map(callOf));
+      const found = await calls.find(filter, { hint: "call" }).toArray();
+      return Promise.all(found.map((call) => readCall(texts, call)));
     },
 
     listCallIds: (thread) =>
@@ -45,13 +50,19 @@ export function callMethods(calls: Collection<CallDocument>, texts: Texts) {
         .map(({ toolCallId }) => unescapeId(toolCallId))
         .toArray(),
 
-    async listUnknownCalls(scope, { limit }) {
+    async listUnknownCalls(scope, { limit, only }) {
       if (limit === 0) return [];
-      const found = calls.find(
-        { scope: escapeId(scope), stage: callStage.unknown },
-        { hint: "unknown", sort: { updatedAt: 1 }, limit },
-      );
-      return Promise.all((await found.toArray()).map(callOf));
+      const filter = {
+        scope: escapeId(scope),
+        stage: callStage.unknown,
+        ...(only && { threadId: escapeId(only.threadId), toolCallId: escapeId(only.toolCallId) }),
+      };
+      const options = { hint: only ? "call" : "unknown", sort: { updatedAt: 1 }, limit } as const;
+      for (;;) {
+        const found = await calls.find(filter, options).toArray();
+        if (await threads.eraseLateWrites(found.filter(({ erased }) => !erased))) continue;
+        return Promise.all(found.map((call) => listedCall(texts, call)));
+      }
     },
   } satisfies Partial<Store>;
 }

@@ -1,18 +1,28 @@
-import type { Collection, Db, Document, IndexDescription, MongoError } from "mongodb";
+import type {
+  Collection,
+  CollectionOptions,
+  Db,
+  Document,
+  IndexDescription,
+  MongoError,
+} from "mongodb";
 import { callStage } from "../../schema/documents.js";
 import type {
   CallDocument,
   ChunkDocument,
   JournalDocument,
   RunDocument,
+  SweepDocument,
 } from "../../schema/mongodb.js";
 import { untilAnswered } from "../store/repeating.js";
+import { hasCollation, withoutCollation } from "./collation.js";
 
 export interface Collections {
   runs: Collection<RunDocument>;
   journal: Collection<JournalDocument>;
   calls: Collection<CallDocument>;
   chunks: Collection<ChunkDocument>;
+  sweeps: Collection<SweepDocument>;
 }
 
 /** A sharded cluster enforces a unique index only if it starts with the shard key. */
@@ -29,7 +39,7 @@ const partial = (name: string, key: Record<string, 1>, only: Document): IndexDes
 });
 
 /** Queries name their index, which saves planning and fails them if it has been dropped. */
-const indexes: Record<keyof Collections, IndexDescription[]> = {
+const indexes = {
   runs: [
     uniqueInThread("turn", { turn: 1 }),
     uniqueInThread("runId", { runId: 1 }),
@@ -41,6 +51,7 @@ const indexes: Record<keyof Collections, IndexDescription[]> = {
       { head: true, awaitingUntil: { $exists: true } },
     ),
     partial("idle", { updatedAt: 1 }, { head: true, live: false }),
+    partial("erasing", { erasing: 1 }, { erasing: true }),
   ],
   journal: [uniqueInThread("entry", { epoch: 1, runKey: 1, last: 1 })],
   calls: [
@@ -53,21 +64,38 @@ const indexes: Record<keyof Collections, IndexDescription[]> = {
 /** ShutdownInProgress, PrimarySteppedDown, NotWritablePrimary and the two InterruptedBy… codes. */
 const INTERRUPTED = new Set<unknown>([91, 189, 10107, 11600, 11602]);
 
+/** These override whatever the host chose for its own data. */
+const settings: CollectionOptions = {
+  writeConcern: { w: "majority", journal: true, wtimeoutMS: 10_000 },
+  readConcern: { level: "majority" },
+  readPreference: "primary",
+  ignoreUndefined: true,
+  raw: false,
+  fieldsAsRaw: {},
+  promoteValues: true,
+  promoteLongs: true,
+  promoteBuffers: false,
+  useBigInt64: false,
+  bsonRegExp: false,
+  serializeFunctions: false,
+  enableUtf8Validation: true,
+};
+
 export async function openCollections(db: Db, prefix: string): Promise<Collections> {
-  async function open<T extends Document>(name: keyof Collections): Promise<Collection<T>> {
-    // These override whatever the host chose for its own data.
-    const collection = db.collection<T>(prefix + name, {
-      writeConcern: { w: "majority", journal: true, wtimeoutMS: 10_000 },
-      readConcern: { level: "majority" },
-      readPreference: "primary",
-      ignoreUndefined: true,
-    });
-    // The driver does not retry this, and a primary that steps down interrupts it.
-    await collection.createIndexes(indexes[name]).catch((error: MongoError) => {
+  function open<T extends Document>(name: keyof typeof indexes): Promise<Collection<T>> {
+    const collection = db.collection<T>(prefix + name, settings);
+    async function prepare() {
+      if (await hasCollation(db, collection.collectionName, settings)) {
+        return withoutCollation(collection, indexes[name]);
+      }
+      await collection.createIndexes(indexes[name]);
+      return collection;
+    }
+    // The driver does not retry the building of an index, and a primary that steps down interrupts it.
+    return prepare().catch((error: MongoError) => {
       if (!INTERRUPTED.has(error.code)) throw error;
-      return untilAnswered(() => collection.createIndexes(indexes[name]));
+      return untilAnswered(prepare);
     });
-    return collection;
   }
 
   const [runs, journal, calls, chunks] = await Promise.all([
@@ -76,5 +104,5 @@ export async function openCollections(db: Db, prefix: string): Promise<Collectio
     open<CallDocument>("calls"),
     open<ChunkDocument>("chunks"),
   ]);
-  return { runs, journal, calls, chunks };
+  return { runs, journal, calls, chunks, sweeps: db.collection(`${prefix}sweeps`, settings) };
 }

@@ -1,4 +1,3 @@
-import { z } from "zod";
 import { FORMAT } from "../../schema/documents.js";
 import { READABLE_FORMATS } from "../../schema/upgrade.js";
 import { ConfigurationError } from "../errors.js";
@@ -62,12 +61,4 @@ export function checkFormat({ format }: { format: unknown }): void {
     `A stored document has format ${String(format)}, and this version of ag-ui-actors reads ` +
       `formats up to ${FORMAT}. Run the version that wrote it.`,
   );
-}
-
-export function parseRecord<T>(schema: z.ZodType<T>, upgrade: (stored: T) => T, json: string): T {
-  const record = upgrade(JSON.parse(json) as T);
-  const { error } = schema.safeParse(record);
-  if (error) throw new ConfigurationError(`A stored record is invalid.\n${z.prettifyError(error)}`);
-  // Not zod's copy, which drops the members that the schema does not name.
-  return record;
 }

@@ -50,7 +50,11 @@ export class GroupCommit<T extends Document> {
     await Promise.resolve();
     while (this.#flight === flight && this.#waiting.length > 0) {
       flight.startedAt = performance.now();
-      await this.#send(this.#waiting.splice(0));
+      const group = this.#waiting.splice(0);
+      // Nobody awaits this loop, so whatever goes wrong must go to the writers.
+      await this.#send(group).catch((error: unknown) =>
+        group.forEach((write) => write.reject(error)),
+      );
     }
     if (this.#flight === flight) this.#flight = undefined;
   }
@@ -58,7 +62,9 @@ export class GroupCommit<T extends Document> {
   async #send(group: Write<T>[]): Promise<void> {
     try {
       const operations = group.map(({ operation }) => operation);
-      const result = await this.#collection.bulkWrite(operations, { ordered: false });
+      // The sweep for orphans relies on ids that tell when the database took each document.
+      const options = { ordered: false, forceServerObjectId: true };
+      const result = await this.#collection.bulkWrite(operations, options);
       const outcome = appliedCount(result) === group.length ? "applied" : "unsure";
       for (const write of group) write.resolve(outcome);
     } catch (error) {

@@ -1,16 +1,18 @@
 import type { Db } from "mongodb";
 import { ConfigurationError } from "../errors.js";
+import { refuseUnknown } from "../options.js";
 import type { Store } from "../store/store.js";
 import { callMethods } from "./calls.js";
 import { openCollections } from "./collections.js";
 import { journalMethods } from "./journal.js";
+import { orphanMethods } from "./orphans.js";
 import { runReads } from "./run-reads.js";
 import { runWrites } from "./run-writes.js";
 import { Texts } from "./texts.js";
-import { Threads } from "./threads.js";
+import { ThreadChains } from "./threads.js";
 
 export interface MongoStoreOptions {
-  /** Put before the names `runs`, `journal`, `calls` and `chunks`. Default `"agui_"`. */
+  /** Put before the names `runs`, `journal`, `calls`, `chunks` and `sweeps`. Default `"agui_"`. */
   prefix?: string;
 }
 
@@ -22,6 +24,7 @@ export interface MongoStoreOptions {
  * const store = await mongoStore(client.db("app"));
  */
 export async function mongoStore(db: Db, options: MongoStoreOptions = {}): Promise<Store> {
+  refuseUnknown(options, ["prefix"], "mongoStore");
   const { prefix = "agui_" } = options;
   if (typeof db?.collection !== "function") {
     throw new ConfigurationError('mongoStore takes a database, as in client.db("app").');
@@ -31,12 +34,13 @@ export async function mongoStore(db: Db, options: MongoStoreOptions = {}): Promi
   }
 
   const collections = await openCollections(db, prefix);
-  const threads = new Threads(collections);
-  const texts = new Texts(collections.chunks);
+  const texts = new Texts(collections);
+  const threads = new ThreadChains(collections, texts);
   return {
     ...runWrites(collections.runs, threads, texts),
-    ...runReads(collections.runs, threads, texts),
+    ...runReads(collections, threads, texts),
     ...journalMethods(collections.journal, texts),
-    ...callMethods(collections.calls, texts),
+    ...callMethods(collections.calls, threads, texts),
+    ...orphanMethods(collections, threads, texts),
   };
 }

@@ -27,15 +27,17 @@ export function journalMethods(journal: Collection<JournalDocument>, texts: Text
 
   async function add(entry: JournalEntry): Promise<void> {
     const thread = epochFilter(entry);
+    const write = texts.startWrite(thread);
     const document: JournalDocument = {
       format: FORMAT,
       ...thread,
       runKey: escapeId(entry.runKey),
       first: entry.first,
       last: entry.last,
-      events: await texts.store(entry.events, thread),
+      events: await write.store(entry.events),
     };
     await writes.write({ insertOne: { document } });
+    await write.confirm();
   }
 
   /** Reads the texts of as many documents as make a page. */

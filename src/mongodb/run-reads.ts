@@ -1,35 +1,41 @@
-import type { Collection } from "mongodb";
-import { runRecordSchema, type RunRecord } from "../../schema/documents.js";
-import type { RunDocument } from "../../schema/mongodb.js";
-import { READABLE_FORMATS, upgradeRun } from "../../schema/upgrade.js";
+import { callStage } from "../../schema/documents.js";
+import { READABLE_FORMATS } from "../../schema/upgrade.js";
 import { merged } from "../merged.js";
 import type { Store, Turn } from "../store/store.js";
+import type { Collections } from "./collections.js";
 import {
-  checkFormat,
   epochFilter,
+  epochOf,
   escapeId,
   inGroups,
-  parseRecord,
   threadFilter,
   unescapeId,
   unescapeThread,
 } from "./encoding.js";
+import { listedRun, readRun } from "./records.js";
 import type { Texts } from "./texts.js";
-import type { RunSummary, Threads } from "./threads.js";
+import type { RunSummary, ThreadChains } from "./threads.js";
 
-export function runReads(runs: Collection<RunDocument>, threads: Threads, texts: Texts) {
-  async function recordOf(run: RunSummary): Promise<RunRecord> {
-    checkFormat(run);
-    return parseRecord(runRecordSchema, upgradeRun, await texts.load(run.record, run));
+export function runReads({ runs, calls }: Collections, threads: ThreadChains, texts: Texts) {
+  const recordsOf = (found: RunSummary[]) => Promise.all(found.map((run) => listedRun(texts, run)));
+
+  async function withoutUnknownCalls(heads: RunSummary[]): Promise<RunSummary[]> {
+    const unknown = await inGroups(heads, (group) =>
+      calls
+        .find(
+          { $or: group.map(epochOf), stage: callStage.unknown },
+          { hint: "call", projection: { epoch: 1 } },
+        )
+        .toArray(),
+    );
+    const spared = new Set(unknown.map(({ epoch }) => epoch));
+    return heads.filter(({ epoch }) => !spared.has(epoch));
   }
 
-  const recordsOf = (found: RunSummary[]) => Promise.all(found.map(recordOf));
-
   return {
-    async find(thread, { runId, status, interruptId } = {}) {
+    async find(thread, { runId, interruptId } = {}) {
       const filter = merged(threadFilter(thread), {
         runId: runId && escapeId(runId),
-        status,
         interruptIds: interruptId && escapeId(interruptId),
       });
       const [run] = await threads.read(
@@ -38,7 +44,7 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
           ? { hint: "turn", sort: { turn: -1 }, limit: 1, singleBatch: true }
           : { hint: "runId" },
       );
-      return run && recordOf(run);
+      return run && readRun(texts, run);
     },
 
     async readTurns(thread, from, to, names) {
@@ -99,9 +105,10 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
       });
     },
 
-    async listRuns(thread, { limit, beforeTurn = Infinity }) {
+    async listRuns(thread, { limit, beforeTurn = Infinity, withStandIns }) {
       const filter = merged(threadFilter(thread), { turn: { $lt: beforeTurn } });
-      return recordsOf(await threads.read(filter, { hint: "turn", sort: { turn: -1 }, limit }));
+      const found = await threads.read(filter, { hint: "turn", sort: { turn: -1 }, limit });
+      return withStandIns ? recordsOf(found) : Promise.all(found.map((run) => readRun(texts, run)));
     },
 
     async listThreads(scope, { limit, after, awaitingAt }) {
@@ -119,20 +126,44 @@ export function runReads(runs: Collection<RunDocument>, threads: Threads, texts:
     },
 
     // The two sweeps pass over later formats: one such run must not hold up all the rest.
-    async listIdleThreads({ before, now, limit }) {
-      const filter = {
-        format: { $in: READABLE_FORMATS },
-        live: false,
-        updatedAt: { $lt: before },
-        awaitingUntil: { $not: { $gt: now } },
-      } as const;
-      return recordsOf(await threads.readHeads(filter, { hint: "idle", limit }));
+    async listIdleThreads({ from = -Infinity, before, now, limit }) {
+      const idle: RunSummary[] = [];
+      // The runs that have been read of those that ended at `from`.
+      let seen: string[] = [];
+      while (idle.length < limit) {
+        const filter = {
+          _id: { $nin: seen },
+          format: { $in: READABLE_FORMATS },
+          live: false,
+          updatedAt: { $gte: from, $lt: before },
+          awaitingUntil: { $not: { $gt: now } },
+        } as const;
+        const heads = await threads.readHeads(filter, {
+          hint: "idle",
+          sort: { updatedAt: 1 },
+          limit,
+        });
+        idle.push(...(await withoutUnknownCalls(heads)));
+        if (heads.length < limit) break;
+        const { updatedAt } = heads.at(-1)!;
+        const tied = heads.filter((head) => head.updatedAt === updatedAt).map(({ _id }) => _id);
+        seen = updatedAt === from ? [...seen, ...tied] : tied;
+        from = updatedAt;
+      }
+      return recordsOf(idle.slice(0, limit));
     },
 
-    async listLapsed({ limit }) {
-      const expired = { $lt: [{ $add: ["$renewedAt", "$leaseMs"] }, "$$NOW"] };
-      const filter = { format: { $in: READABLE_FORMATS }, live: true, $expr: expired } as const;
-      const lapsed = await threads.read(filter, { hint: "live", limit });
+    async listLapsed({ limit, after = "" }) {
+      // A primary without a majority still answers reads, in which no lease is ever renewed. This
+      // changes nothing, but waits like any write until a majority has all that came before it.
+      await runs.updateMany({ _id: "" }, { $set: { live: false } }, { hint: "_id_" });
+      const filter = {
+        _id: { $gt: escapeId(after) },
+        format: { $in: READABLE_FORMATS },
+        live: true,
+        $expr: { $lt: [{ $add: ["$renewedAt", "$leaseMs"] }, "$$NOW"] },
+      } as const;
+      const lapsed = await threads.read(filter, { hint: "live", sort: { _id: 1 }, limit });
       // The owner may have died half way through admitting the run.
       const admitted = await Promise.all(lapsed.map((run) => threads.link(run)));
       return recordsOf(lapsed.filter((_, index) => admitted[index]));

@@ -2,11 +2,12 @@ import type { Collection } from "mongodb";
 import { FORMAT, type RunRecord } from "../../schema/documents.js";
 import type { RunDocument } from "../../schema/mongodb.js";
 import { merged } from "../merged.js";
+import { runCodec } from "../store/records.js";
 import { assertAlreadySaved } from "../store/shared.js";
 import { isLive, type Store } from "../store/store.js";
 import { checkFormat, epochFilter, escapeId, runFilter, unescapeId } from "./encoding.js";
 import type { Texts } from "./texts.js";
-import type { Threads } from "./threads.js";
+import type { ThreadChains } from "./threads.js";
 
 /** The members that change with a record's revision. */
 const stateOf = (record: RunRecord) => ({
@@ -20,7 +21,7 @@ const stateOf = (record: RunRecord) => ({
   interruptIds: record.interrupts.map(({ interrupt }) => escapeId(interrupt.id)),
 });
 
-export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts: Texts) {
+export function runWrites(runs: Collection<RunDocument>, threads: ThreadChains, texts: Texts) {
   const readVersion = (filter: ReturnType<typeof runFilter>) =>
     runs.findOne<Pick<RunDocument, "format" | "digest" | "revision" | "writeId">>(filter, {
       hint: "_id_",
@@ -31,6 +32,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
     async admit(record, { input, inputState }) {
       const filter = runFilter(record);
       const thread = epochFilter(record);
+      const write = texts.startWrite(thread, filter._id);
       const run = {
         epoch: thread.epoch,
         runId: escapeId(record.runId),
@@ -41,9 +43,9 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
         leaseMs: record.leaseMs,
         head: true,
         ...stateOf(record),
-        record: await texts.store(JSON.stringify(record), thread, filter._id),
-        input: await texts.store(input, thread, filter._id),
-        inputState: inputState && (await texts.store(inputState, thread, filter._id)),
+        record: await write.store(runCodec.write(record)),
+        input: await write.store(input),
+        inputState: inputState && (await write.store(inputState)),
       } as const;
 
       // An upsert, unlike an insert, can read the database's clock, and a repeat of it matches.
@@ -54,9 +56,10 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
       // The duplicate may be an earlier attempt at this very admission, landing at the same moment.
       const inserted = outcome !== "duplicate" || (await readVersion(filter)) !== null;
       if (inserted && (await threads.link(merged(thread, { _id: filter._id, turn: run.turn })))) {
+        await write.confirm();
         return true;
       }
-      await texts.discard([run.record, run.input, run.inputState], thread);
+      await write.discard();
       return false;
     },
 
@@ -64,11 +67,12 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
       const filter = runFilter(record);
       const thread = epochFilter(record);
       const next = merged(record, { revision: record.revision + 1 });
-      const json = JSON.stringify(next);
+      const json = runCodec.write(next);
+      const write = texts.startWrite(thread, filter._id);
       const state = merged(stateOf(next), {
-        record: await texts.store(json, thread, filter._id),
-        output: output && (await texts.store(output, thread, filter._id)),
-        outputState: outputState && (await texts.store(outputState, thread, filter._id)),
+        record: await write.store(json),
+        output: output && (await write.store(output)),
+        outputState: outputState && (await write.store(outputState)),
       });
 
       const saved = await runs.findOneAndUpdate(
@@ -79,7 +83,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
       if (!saved) {
         const stored = await readVersion(filter);
         if (stored) checkFormat(stored);
-        else await texts.discard([state.record, state.output, state.outputState], thread);
+        else await write.discard();
         assertAlreadySaved(
           record,
           stored && {
@@ -89,6 +93,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: Threads, texts
           },
         );
       }
+      await write.confirm();
       return JSON.parse(json) as RunRecord;
     },
 

@@ -1,16 +1,32 @@
 import type { Filter, FindOptions } from "mongodb";
 import type { RunDocument } from "../../schema/mongodb.js";
 import type { RunRef } from "../store/store.js";
+import { setAsideUnknownCalls } from "./erased-calls.js";
 import type { Collections } from "./collections.js";
 import { epochFilter, epochOf, runFilter, type EpochFilter } from "./encoding.js";
 import { GroupCommit } from "./group-commit.js";
+import type { Texts } from "./texts.js";
 
 type Turn = EpochFilter & Pick<RunDocument, "_id" | "turn">;
 
-/** A run document as most queries return it. */
-export type RunSummary = Turn & Pick<RunDocument, "format" | "erasing" | "record">;
+const summary = {
+  format: 1,
+  scope: 1,
+  threadId: 1,
+  epoch: 1,
+  turn: 1,
+  erasing: 1,
+  record: 1,
+  runId: 1,
+  status: 1,
+  live: 1,
+  leaseMs: 1,
+  createdAt: 1,
+  updatedAt: 1,
+};
 
-const summary = { format: 1, scope: 1, threadId: 1, epoch: 1, turn: 1, erasing: 1, record: 1 };
+/** A run document as most queries return it. */
+export type RunSummary = Pick<RunDocument, "_id" | keyof typeof summary>;
 
 /**
  * Keeps each thread a chain of turns with one head, without transactions.
@@ -19,12 +35,14 @@ const summary = { format: 1, scope: 1, threadId: 1, epoch: 1, turn: 1, erasing: 
  * `head` unless it is `erasing`, the other sets `erasing` if it is still `head`. Either can be cut
  * short by a crash, and whoever meets the unfinished work finishes it.
  */
-export class Threads {
+export class ThreadChains {
   /** Admissions and their links share a bulk write. */
   readonly writes: GroupCommit<RunDocument>;
   readonly #collections: Collections;
+  readonly #texts: Texts;
 
-  constructor(collections: Collections) {
+  constructor(collections: Collections, texts: Texts) {
+    this.#texts = texts;
     this.#collections = collections;
     this.writes = new GroupCommit(collections.runs);
   }
@@ -41,7 +59,7 @@ export class Threads {
       const found = await runs.find<T>(filter, { projection: summary, ...options }).toArray();
       const deleted = found.filter(({ erasing }) => erasing);
       if (deleted.length === 0) return found;
-      await Promise.all(deleted.map((head) => this.#erase(epochOf(head))));
+      await Promise.all(deleted.map((head) => this.#finishDeletion(epochOf(head))));
     }
   }
 
@@ -86,31 +104,67 @@ export class Threads {
           { hint: "_id_" },
         );
         if (marked.matchedCount === 0 && (await this.#exists(filter))) return false;
-      } else if (last && (await this.link(last))) {
-        return false;
-      } else if (last) {
-        // That was a late admission, which has now been removed.
-        continue;
+        await (marked.matchedCount === 0 ? this.#erase(thread) : this.#finishDeletion(thread));
+        return true;
       }
-      await this.#erase(thread);
-      return true;
+      if (!last) break;
+      // If it cannot be linked it was a late admission, which has now been removed.
+      if (await this.link(last)) return false;
     }
+    await this.#erase(thread);
+    return true;
+  }
+
+  /** Erases the journal and calls of those threads that are gone, and says whether any was. */
+  async eraseLateWrites(threads: EpochFilter[]): Promise<boolean> {
+    if (threads.length === 0) return false;
+    const firstRuns = await this.#collections.runs
+      .find(
+        { _id: { $in: threads.map(({ epoch }) => epoch) } },
+        {
+          hint: "_id_",
+          projection: { scope: 1, threadId: 1, epoch: 1 },
+          batchSize: threads.length + 1,
+        },
+      )
+      .toArray();
+    const nameOf = (thread: EpochFilter) => JSON.stringify(epochOf(thread));
+    const gone = new Map(threads.map((thread) => [nameOf(thread), epochOf(thread)]));
+    for (const run of firstRuns) gone.delete(nameOf(run));
+    for (const thread of gone.values()) {
+      await this.#eraseContent(thread);
+      await this.#collections.chunks.deleteMany({ ...thread, holder: "" }, { hint: "chunk" });
+    }
+    return gone.size > 0;
   }
 
   async #exists(filter: Filter<RunDocument>): Promise<boolean> {
     return (await this.read(filter, { hint: "_id_" })).length > 0;
   }
 
+  /** Calls are set aside before the first run goes, as without that run they count as late writes. */
+  async #finishDeletion(thread: EpochFilter): Promise<void> {
+    await setAsideUnknownCalls(this.#collections.calls, this.#texts, thread);
+    await this.#erase(thread);
+  }
+
   async #erase(thread: EpochFilter): Promise<void> {
-    const { runs, journal, calls, chunks } = this.#collections;
+    const { runs, chunks } = this.#collections;
     await Promise.all([
       // In turn order, so that a late admission never finds its turn free and the one before there.
       runs.deleteMany({ ...thread, erasing: { $exists: false } }, { hint: "turn" }),
-      journal.deleteMany(thread, { hint: "entry" }),
-      calls.deleteMany(thread, { hint: "call" }),
+      this.#eraseContent(thread),
     ]);
     await chunks.deleteMany(thread, { hint: "chunk" });
     // The head goes last: until then, it tells others that there is something left to erase.
     await runs.deleteMany(thread, { hint: "turn" });
+  }
+
+  async #eraseContent(thread: EpochFilter): Promise<void> {
+    const { journal, calls } = this.#collections;
+    await Promise.all([
+      journal.deleteMany(thread, { hint: "entry" }),
+      calls.deleteMany({ ...thread, erased: { $exists: false } }, { hint: "call" }),
+    ]);
   }
 }

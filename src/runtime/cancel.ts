@@ -6,33 +6,49 @@ import { PersistenceError } from "../errors.js";
 import { advance } from "../run/actors.js";
 import { isPending } from "../run/interrupts.js";
 import { callRecord, resultTexts } from "../run/results.js";
-import { eraseLeftovers, isLive } from "../store/store.js";
+import { FAILING_MS } from "../store/repeating.js";
+import { eraseLeftovers, isLive, peekRun, type Listed } from "../store/store.js";
 import type { Instance } from "./instance.js";
+import { within } from "./within.js";
 
 const POLL_MS = 50;
 
 /** Cancels a run, whichever instance owns it, and returns its final record. */
 export async function cancelRun(instance: Instance, run: RunRecord, reason: string) {
+  const last = await tryToCancel(instance, run, reason);
+  if (last?.unreadable) throw last.unreadable;
+  if (!last || !isLive(last)) return last;
+  throw new PersistenceError({ cause: new Error("A cancelled run stored no outcome in time") });
+}
+
+/** Returns the run as it was last seen, which is live if nobody was able to end it. */
+export async function tryToCancel(
+  instance: Instance,
+  run: Listed<RunRecord>,
+  reason: string,
+): Promise<Listed<RunRecord> | undefined> {
   if (!isLive(run)) return run;
   const { store, live } = instance;
   const own = live.get(run.key);
   if (own) {
     own.cancel(reason);
-    const ended = await own.ended;
-    if (!(ended instanceof Error)) return ended;
+    // The run waits out an outage, which a request must not.
+    const ended = await within(FAILING_MS, () => own.ended);
+    if (ended && !(ended instanceof Error)) return ended;
   }
 
   await store.requestCancel(run, reason);
-  // An owner that is dead never answers, but then its lease lapses and a sweep ends the run.
-  const deadline = performance.now() + run.leaseMs + 2 * instance.leaseMs + 5000;
-  while (performance.now() < deadline) {
-    const current = await store.find(run, { runId: run.runId });
+  // An owner that is dead never answers, but then its lease lapses and a sweep ends the run, if it
+  // can read it.
+  const sweepMs = run.unreadable ? 0 : 2 * instance.leaseMs + 5000;
+  const deadline = performance.now() + run.leaseMs + sweepMs;
+  for (;;) {
+    const current = await peekRun(store, run, run.turn);
     if (current?.key !== run.key) return undefined;
-    if (!isLive(current)) return current;
+    if (!isLive(current) || performance.now() > deadline) return current;
     if (instance.state === "closed") throw shuttingDown();
     await sleep(POLL_MS);
   }
-  throw new PersistenceError({ cause: new Error("A cancelled run stored no outcome in time") });
 }
 
 /**

@@ -1,18 +1,9 @@
 import { PersistenceError, RunError } from "../errors.js";
 import type { Instance } from "./instance.js";
-import { MAX_TIMER_MS } from "./settings.js";
+import { within } from "./within.js";
 
 /** How long the store gets to take the outcomes of runs that were failed at the deadline. */
 const GRACE_MS = 5000;
-
-async function within(ms: number, work: () => Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([
-    work(),
-    new Promise((resolve) => (timer = setTimeout(resolve, Math.min(ms, MAX_TIMER_MS)))),
-  ]);
-  clearTimeout(timer);
-}
 
 /** Lets live runs end, fails those that do not in time, and leaves to their leases any that remain. */
 export async function drain(

@@ -5,9 +5,10 @@ import { Viewing } from "../delivery/viewing.js";
 import type { Limits } from "../input/limits.js";
 import type { LiveRun } from "../run/live-run.js";
 import { Contact } from "../store/contact.js";
-import { dependable } from "../store/dependable.js";
-import { FAILING_MS } from "../store/repeating.js";
+import { dependable, type Handling } from "../store/dependable.js";
+import { FAILING_MS, type Patience } from "../store/repeating.js";
 import type { Store } from "../store/store.js";
+import { loggable } from "./logger.js";
 import type { Settings } from "./settings.js";
 import { createMeters, type Meters } from "./telemetry.js";
 
@@ -40,22 +41,44 @@ export const OUTAGE_LEASES = 0.6;
 /** A write that the store neither takes nor refuses, while it answers others, is given up after this long. */
 const STUCK_MS = 60_000;
 
+const REMEMBERED_DAMAGE = 10_000;
+
+/** A sweep meets the same damaged record every few seconds, and one warning is enough. */
+function warnOnce({ logger }: Settings): Handling["onUnreadable"] {
+  const warned = new Set<string>();
+  return ({ scope, threadId, epoch, runId, unreadable }) => {
+    const name = JSON.stringify([epoch, runId]);
+    if (warned.has(name)) return;
+    if (warned.size === REMEMBERED_DAMAGE) warned.clear();
+    warned.add(name);
+    logger.warn(
+      { scope, threadId, runId, err: loggable(unreadable) },
+      "A stored record cannot be read.",
+    );
+  };
+}
+
 export function createInstance(
   given: Pick<Instance, "store" | "settings" | "limits" | "leaseMs" | "inspect">,
 ): Instance {
-  const renewals = new Contact(Math.max(OUTAGE_LEASES * given.leaseMs, FAILING_MS / 2));
+  const unnoticedMs = Math.max(OUTAGE_LEASES * given.leaseMs, FAILING_MS / 2);
+  const renewals = new Contact(unnoticedMs);
   const isOpen = () => instance.state !== "closed";
-  const store = dependable(given.store);
-  const patientStore = dependable(
-    given.store,
-    (since, isSilent) => isOpen() && renewals.steadyMs(since) < (isSilent ? STUCK_MS : FAILING_MS),
+  const onUnreadable = warnOnce(given.settings);
+  const storeWith = (patience?: Patience) => dependable(given.store, { patience, onUnreadable });
+  const store = storeWith();
+  // An outage can hide between two renewals, so that long a time of failing proves nothing.
+  const patientStore = storeWith(
+    (since, isSilent) =>
+      isOpen() &&
+      renewals.steadyMs(since) < (isSilent ? STUCK_MS : Math.max(FAILING_MS, unnoticedMs)),
   );
   const instance: Instance = {
     ...given,
     id: randomUUID(),
     store,
     patientStore,
-    tirelessStore: dependable(given.store, isOpen),
+    tirelessStore: storeWith(isOpen),
     renewals,
     journal: new JournalWriter(patientStore),
     viewing: new Viewing(store, ({ key }) => instance.live.get(key)?.feed),

@@ -1,16 +1,30 @@
 import { z } from "zod";
 import { toolMachine } from "../../machines/tool.js";
-import { callStage } from "../../schema/documents.js";
+import type { RunRecord } from "../../schema/documents.js";
 import { redactAll } from "../agent/redaction.js";
-import { ConflictError, NotFoundError } from "../errors.js";
+import { ConfigurationError, ConflictError, NotFoundError } from "../errors.js";
 import { advance } from "../run/actors.js";
+import { isPending } from "../run/interrupts.js";
 import { asText, callRecord, idempotencyKey, redacted } from "../run/results.js";
-import type { Runtime } from "./api.js";
+import { peekRun, type ThreadRef } from "../store/store.js";
+import type { Runtime, UnknownCall } from "./api.js";
 import type { Instance } from "./instance.js";
-import { checkId, findRun, latestRuns, limitOf, pageOf, readCursor, threadOf } from "./lookup.js";
+import {
+  checkId,
+  findRun,
+  invalid,
+  latestRuns,
+  limitOf,
+  pageOf,
+  readCursor,
+  threadOf,
+} from "./lookup.js";
 import { currentReport, isoTime } from "./report.js";
 import { openInterrupts } from "./resume.js";
 import { checkScope } from "./settings.js";
+
+/** How many deleted threads of one id are searched for a call. */
+const NAMESAKES = 1000;
 
 type Queries = "getRun" | "listRuns" | "listInterrupts" | "listUnknownCalls" | "resolveCall";
 
@@ -23,10 +37,14 @@ export function queriesOf(instance: Instance): Pick<Runtime, Queries> {
     async listRuns(query) {
       const limit = limitOf(query);
       const beforeTurn = readCursor(z.int(), query);
-      const found = await store.listRuns(threadOf(query), { limit: limit + 1, beforeTurn });
+      const found = await store.listRuns(threadOf(query), {
+        limit: limit + 1,
+        beforeTurn,
+        withStandIns: true,
+      });
       const { records, cursor } = pageOf(found, limit, ({ turn }) => turn);
       return {
-        runs: await Promise.all(records.map((run) => currentReport(instance, run))),
+        runs: await Promise.all(records.map((run) => listedReport(instance, run))),
         cursor,
       };
     },
@@ -57,27 +75,51 @@ export function queriesOf(instance: Instance): Pick<Runtime, Queries> {
     },
 
     async resolveCall(target, outcome) {
-      const { toolCallId } = target;
+      const {
+        toolCallId,
+        idempotencyKey: key,
+      }: Pick<UnknownCall, "toolCallId"> & Partial<UnknownCall> = target;
       checkId("toolCallId", toolCallId);
-      const thread = await findRun(instance, threadOf(target));
-      const read = async () => (await store.findCalls(thread, [toolCallId]))[0];
-      const call = await read();
-      if (!call) throw new NotFoundError("call");
+      const thread = threadOf(target);
+      const isMeant = (ref: ThreadRef) =>
+        key === undefined || key === idempotencyKey(ref, toolCallId);
+      const only = { threadId: thread.threadId, toolCallId };
+      const namesakes = await store.listUnknownCalls(thread.scope, { limit: NAMESAKES, only });
+      const [call, another] = namesakes.filter(isMeant);
+      if (another)
+        throw invalid("idempotencyKey", "is needed, as a deleted thread had a call of this id too");
+
       const failed = "error" in outcome;
       const content = failed ? outcome.error : asText(outcome.result);
-      if (call.stage === callStage.unknown) {
+      if (call) {
+        const { unreadable: _, ...stored } = call;
         const snapshot = advance(toolMachine, call.snapshot, {
           type: failed ? "throw" : "resolve",
         });
         // The tool's own policy is not known here, and may be stricter than the runtime's.
         const result = redacted(content, snapshot.context.name, redactAll);
         const updatedAt = settings.clock.now();
-        await store.putCalls([callRecord(thread, { ...call, snapshot, result, updatedAt })]);
+        await store.putCalls([callRecord(call, { ...stored, snapshot, result, updatedAt })]);
       }
+
+      const head = await peekRun(store, thread);
+      // The write has erased the call, but a repeat of it may have left the result behind.
+      if (call && call.epoch !== head?.epoch) return store.eraseOrphans(thread);
+      const [held] = head && isMeant(head) ? await store.findCalls(head, [toolCallId]) : [];
+      if (!held) throw new NotFoundError("call");
       // The tool's own late result may have got there first.
-      if ((await read())?.result?.content !== content) {
+      if (held.result?.content !== content) {
         throw new ConflictError("stale_record", "This call's outcome is not unknown.");
       }
     },
   };
+}
+
+/** What became of an open interrupt is in a later run. If that is damaged, the interrupt is left out. */
+function listedReport(instance: Instance, run: RunRecord) {
+  return currentReport(instance, run).catch((error: unknown) => {
+    if (!(error instanceof ConfigurationError)) throw error;
+    const interrupts = run.interrupts.filter((interrupt) => !isPending(interrupt));
+    return currentReport(instance, { ...run, interrupts });
+  });
 }

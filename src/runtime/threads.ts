@@ -3,13 +3,13 @@ import { z } from "zod";
 import type { RunRecord } from "../../schema/documents.js";
 import { InputError, NotFoundError } from "../errors.js";
 import { isObject, memberName } from "../input/member.js";
-import { isLive, type ThreadDetails, type ThreadId } from "../store/store.js";
+import { isLive, peekRun, type Listed, type ThreadDetails, type ThreadId } from "../store/store.js";
 import { withLateResults, withTrueResults } from "../thread/late-results.js";
 import { readPage } from "../thread/page.js";
 import { latestOf } from "../thread/read.js";
 import { defaultTitle } from "../thread/thread.js";
 import type { Runtime, ThreadChanges, ThreadSummary } from "./api.js";
-import { cancelRun } from "./cancel.js";
+import { tryToCancel } from "./cancel.js";
 import type { Instance } from "./instance.js";
 import { cursorOf, findRun, invalid, latestRuns, limitOf, readCursor, threadOf } from "./lookup.js";
 import { isoTime } from "./report.js";
@@ -65,7 +65,13 @@ export function threadMethods(instance: Instance): Pick<Runtime, Methods> {
       return (await summariesOf(instance, [head]))[0]!;
     },
 
-    deleteThread: async (thread) => erase(instance, await findRun(instance, threadOf(thread))),
+    async deleteThread(target) {
+      const thread = threadOf(target);
+      const head = await peekRun(store, thread);
+      if (head) await erase(instance, head);
+      await store.eraseOrphans(thread);
+      if (!head) throw new NotFoundError("thread");
+    },
 
     async deleteScope(scope) {
       checkScope(scope);
@@ -75,18 +81,19 @@ export function threadMethods(instance: Instance): Pick<Runtime, Methods> {
       ) {
         await Promise.all(heads.map((head) => erase(instance, head)));
       }
+      await store.eraseOrphans({ scope });
     },
   };
 }
 
 async function summariesOf(
   { store, viewing }: Instance,
-  heads: RunRecord[],
+  heads: Listed<RunRecord>[],
 ): Promise<ThreadSummary[]> {
   const details = await store.findDetails(heads);
   const summaries: ThreadSummary[] = [];
   for (const [index, head] of heads.entries()) {
-    const { title = "null", metadata = "null" } = details[index]!;
+    const { title, metadata } = details[index]!;
     const { threadId, runId, status, updatedAt } = head;
     // Format 1 kept no title. Such threads are read one at a time, as each may be large.
     const firstWords = () =>
@@ -96,14 +103,23 @@ async function summariesOf(
       );
     summaries.push({
       threadId,
-      title: (JSON.parse(title) as string | null) ?? head.title ?? (await firstWords()),
-      metadata: (JSON.parse(metadata) as ThreadSummary["metadata"] | null) ?? {},
+      title: detailOf<string>(title) ?? head.title ?? (head.unreadable ? "" : await firstWords()),
+      metadata: detailOf<ThreadSummary["metadata"]>(metadata) ?? {},
       runId,
       status,
       updatedAt: isoTime(updatedAt),
     });
   }
   return summaries;
+}
+
+/** One that is damaged counts as not set, and `updateThread` can replace it. */
+function detailOf<Value>(json = "null"): Value | null {
+  try {
+    return JSON.parse(json) as Value | null;
+  } catch {
+    return null;
+  }
 }
 
 function detailsOf(changes: ThreadChanges): ThreadDetails {
@@ -124,15 +140,18 @@ function detailsOf(changes: ThreadChanges): ThreadDetails {
   });
 }
 
-/** Ends a thread's live run and erases it, again if a new run gets in between. */
+/**
+ * Ends a thread's live run and erases it, again if a new run gets in between. A run that is too
+ * damaged to be ended is erased as it is.
+ */
 async function erase(instance: Instance, head: RunRecord): Promise<void> {
   const thread: ThreadId = head;
   for (
     let latest: RunRecord | undefined = head;
     latest;
-    latest = await instance.store.find(thread)
+    latest = await peekRun(instance.store, thread)
   ) {
-    await cancelRun(instance, latest, "deleted");
+    await tryToCancel(instance, latest, "deleted");
     if (await instance.store.deleteThread(latest)) break;
     await sleep(RETRY_MS);
   }

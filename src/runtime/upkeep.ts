@@ -4,10 +4,11 @@ import { Contact } from "../store/contact.js";
 import { OUTAGE_LEASES, type Instance } from "./instance.js";
 import { loggable } from "./logger.js";
 import { recoverRun } from "./recovery.js";
-import { eraseIdle } from "./retention.js";
+import { eraseIdle, sweepOrphans } from "./retention.js";
 
 const CANCEL_POLL_MS = 250;
 const SLOWEST_RETENTION_MS = 60_000;
+const ORPHAN_LEASES = 6;
 const PAGE = 100;
 const MAX_ATTEMPTS = 4;
 
@@ -18,10 +19,12 @@ const MAX_ATTEMPTS = 4;
 export function startUpkeep(instance: Instance, retentionMs: number | undefined) {
   const { leaseMs } = instance;
   const sweeps = new Contact(OUTAGE_LEASES * leaseMs);
+  const orphanMs = Math.min(SLOWEST_RETENTION_MS, ORPHAN_LEASES * leaseMs);
   const stops = [
     every(instance, leaseMs / 3, "renew leases", renewLeases),
     every(instance, CANCEL_POLL_MS, "read cancel requests", takeCancelRequests),
     every(instance, leaseMs / 4, "recover lapsed runs", () => recoverLapsed(instance, sweeps)),
+    every(instance, orphanMs, "erase orphans", () => sweepOrphans(instance, orphanMs)),
   ];
   if (retentionMs !== undefined) {
     const periodMs = Math.min(SLOWEST_RETENTION_MS, Math.max(100, retentionMs / 2));
@@ -71,31 +74,31 @@ async function takeCancelRequests({ store, live, id }: Instance): Promise<void> 
 }
 
 async function recoverLapsed(instance: Instance, sweeps: Contact): Promise<void> {
-  for (let more = true; more && instance.state !== "closed";) {
-    const lapsed = await instance.store.listLapsed({ limit: PAGE });
+  for (let after: string | undefined; instance.state !== "closed";) {
+    const lapsed = await instance.store.listLapsed({ limit: PAGE, after });
     sweeps.noteAnswer();
     // Our own runs are alive, however late their renewal. After an outage so may be everyone's,
     // until their owners have had a whole lease in which to renew.
     const lost = lapsed.filter(
-      ({ key, leaseMs }) => !instance.live.has(key) && sweeps.steadyMs() >= leaseMs,
+      ({ key, leaseMs, unreadable }) =>
+        !unreadable && !instance.live.has(key) && sweeps.hasLasted(leaseMs),
     );
-    const recovered = await Promise.all(lost.map((run) => tryToRecover(instance, run)));
-    more = lapsed.length === PAGE && recovered.includes(true);
+    await Promise.all(lost.map((run) => tryToRecover(instance, run)));
+    if (lapsed.length < PAGE) return;
+    after = lapsed.at(-1)!.key;
   }
 }
 
-async function tryToRecover(instance: Instance, run: RunRecord): Promise<boolean> {
+async function tryToRecover(instance: Instance, run: RunRecord): Promise<void> {
   try {
     await recoverRun(instance, run);
   } catch (error) {
     // Another instance got there first, or the owner did.
-    if (error instanceof ConflictError || error instanceof NotFoundError) return true;
+    if (error instanceof ConflictError || error instanceof NotFoundError) return;
     const { threadId, runId } = run;
     instance.settings.logger.warn(
       { threadId, runId, err: loggable(error) },
       "Could not recover a lapsed run.",
     );
-    return false;
   }
-  return true;
 }

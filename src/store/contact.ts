@@ -2,7 +2,8 @@
 export class Contact {
   readonly #longestGapMs: number;
   #lastAt = performance.now();
-  #since = -Infinity;
+  /** A new process knows nothing of an outage that ended just before it started. */
+  #since = this.#lastAt;
 
   /** A longer wait between two answers than `longestGapMs` counts as an outage. */
   constructor(longestGapMs: number) {
@@ -15,8 +16,13 @@ export class Contact {
     this.#lastAt = now;
   }
 
+  /** Whether the store has been answering for this long, up to its latest answer. */
+  hasLasted(ms: number): boolean {
+    return this.#lastAt - this.#since >= ms;
+  }
+
   /** For how long after a time the store is known to have been answering, up to its latest answer. */
-  steadyMs(after = -Infinity): number {
+  steadyMs(after: number): number {
     return this.#lastAt - Math.max(this.#since, after);
   }
 }

@@ -2,16 +2,28 @@ import type { CallRecord, RunRecord } from "../../schema/documents.js";
 import { upgradeCall, upgradeRun } from "../../schema/upgrade.js";
 import { ConfigurationError } from "../errors.js";
 import { untilAnswered, type Patience } from "./repeating.js";
-import type { Store } from "./store.js";
+import type { Listed, Store } from "./store.js";
 
-const runs = (records: RunRecord[]) => records.map(upgradeRun);
-const calls = (records: CallRecord[]) => records.map(upgradeCall);
+export interface Handling {
+  patience?: Patience;
+  /** Told of each stand-in that a listing holds. */
+  onUnreadable(standIn: Listed<RunRecord | CallRecord>): void;
+}
 
 /**
  * The store as the runtime uses it. Each method gives a definite answer or throws
  * `PersistenceError`, and records come in the current format.
  */
-export function dependable(store: Store, patience?: Patience): Store {
+export function dependable(store: Store, handling: Handling): Store {
+  const listOf =
+    <Stored extends RunRecord | CallRecord>(upgrade: (stored: Stored) => Stored) =>
+    (records: Listed<Stored>[]) => {
+      for (const record of records) if (record.unreadable) handling.onUnreadable(record);
+      return records.map(upgrade);
+    };
+  const runs = listOf(upgradeRun);
+  const calls = listOf(upgradeCall);
+
   type Answer<Name extends keyof Store> = Awaited<ReturnType<Store[Name]>>;
 
   function wrap<Name extends keyof Store>(
@@ -24,7 +36,7 @@ export function dependable(store: Store, patience?: Patience): Store {
     return ((...args: unknown[]) => {
       const answer = untilAnswered(
         async () => Reflect.apply(store[name], store, args) as unknown,
-        patience,
+        handling.patience,
       );
       return upgrade ? answer.then((stored) => upgrade(stored as Answer<Name>)) : answer;
     }) as Store[Name];
@@ -42,6 +54,8 @@ export function dependable(store: Store, patience?: Patience): Store {
     listThreads: wrap("listThreads", runs),
     listIdleThreads: wrap("listIdleThreads", runs),
     deleteThread: wrap("deleteThread"),
+    eraseOrphans: wrap("eraseOrphans"),
+    sweepOrphans: wrap("sweepOrphans"),
     append: wrap("append"),
     readJournal: wrap("readJournal"),
     readJournals: wrap("readJournals"),

@@ -1,4 +1,6 @@
-import type { RunStatus } from "../../schema/documents.js";
+import { callStage, type CallRecord } from "../../schema/documents.js";
+import { Account, Budget, type Evictable } from "./memory-budget.js";
+import { callCodec, withoutContent } from "./records.js";
 import type { RunTexts, ThreadDetails, ThreadId, ThreadRef } from "./store.js";
 
 /** A record as JSON text, beside the members that queries and conditions read. */
@@ -22,7 +24,6 @@ export interface RunState {
   text: string;
   revision: number;
   writeId: string;
-  status: RunStatus;
   live: boolean;
   updatedAt: number;
   awaitingUntil: number;
@@ -35,83 +36,60 @@ export interface HeldCall {
   updatedAt: number;
 }
 
-export interface HeldThread extends ThreadRef {
-  /** Turn 1 first. */
+export interface HeldThread extends ThreadRef, Evictable<HeldThread> {
+  /** Turn 1 first. None once the thread is deleted, when only its unknown calls are left. */
   runs: HeldRun[];
   byRunId: Map<string, HeldRun>;
   calls: Map<string, HeldCall> | undefined;
   details: ThreadDetails | undefined;
   liveRuns: number;
+  unknownCalls: number;
   bytes: number;
-  /** Where `EvictionOrder` has it. */
-  place: "none" | "queued" | "parked";
-  older: HeldThread | undefined;
-  newer: HeldThread | undefined;
 }
+
+interface HeldScope {
+  account: Account<HeldThread>;
+  threads: Map<string, HeldThread>;
+  /** Deleted threads that still have unknown calls, by epoch. */
+  deleted: Map<string, HeldThread> | undefined;
+}
+
+/** Roughly what the objects and map entries around a call or a journal entry take. */
+export const ENTRY_OVERHEAD = 128;
+
+export const weigh = (text = ""): number => text.length * 2;
+const weighCall = (call?: HeldCall): number => (call ? ENTRY_OVERHEAD + weigh(call.text) : 0);
+export const isUnknown = (call?: { stage: number }): boolean => call?.stage === callStage.unknown;
 
 export const latestOf = (thread: HeldThread): HeldRun => thread.runs.at(-1)!;
 
-const awaitingUntil = (thread: HeldThread): number => latestOf(thread).state.awaitingUntil;
-
-/** Threads without a live run, least recently used first. */
-class EvictionOrder {
-  #oldest: HeldThread | undefined;
-  #newest: HeldThread | undefined;
-  /** Threads whose turn came while they awaited an answer, earliest expiry first. */
-  readonly #parked: HeldThread[] = [];
-
-  add(thread: HeldThread): void {
-    thread.place = "queued";
-    thread.older = this.#newest;
-    if (this.#newest) this.#newest.newer = thread;
-    else this.#oldest = thread;
-    this.#newest = thread;
-  }
-
-  remove(thread: HeldThread): void {
-    if (thread.place === "parked") this.#parked.splice(this.#parked.indexOf(thread), 1);
-    if (thread.place === "queued") {
-      if (thread.older) thread.older.newer = thread.newer;
-      else this.#oldest = thread.newer;
-      if (thread.newer) thread.newer.older = thread.older;
-      else this.#newest = thread.older;
-      thread.older = thread.newer = undefined;
-    }
-    thread.place = "none";
-  }
-
-  next(now: number): HeldThread | undefined {
-    const [parked] = this.#parked;
-    if (parked && awaitingUntil(parked) <= now) return parked;
-    while (this.#oldest && awaitingUntil(this.#oldest) > now) this.#park(this.#oldest);
-    return this.#oldest;
-  }
-
-  #park(thread: HeldThread): void {
-    this.remove(thread);
-    thread.place = "parked";
-    const until = awaitingUntil(thread);
-    const before = this.#parked.findLastIndex((other) => awaitingUntil(other) <= until);
-    this.#parked.splice(before + 1, 0, thread);
-  }
-}
-
-/** Every thread of a memory store, with what they weigh and which of them goes first. */
-export class Threads {
-  readonly #runsByKey = new Map<string, HeldRun>();
+/** Every thread of a memory store. */
+export class HeldThreads {
   readonly live = new Set<HeldRun>();
   readonly cancelReasons = new Map<HeldRun, string>();
-  readonly #scopes = new Map<string, Map<string, HeldThread>>();
-  readonly #order = new EvictionOrder();
-  #bytes = 0;
+  readonly #runsByKey = new Map<string, HeldRun>();
+  readonly #scopes = new Map<string, HeldScope>();
+  readonly #maxBytes: number;
+  readonly #budget: Budget<HeldThread>;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+    this.#budget = new Budget(maxBytes);
+  }
 
   get({ scope, threadId }: ThreadId): HeldThread | undefined {
-    return this.#scopes.get(scope)?.get(threadId);
+    return this.#scopes.get(scope)?.threads.get(threadId);
   }
 
   inEpoch(ref: ThreadRef): HeldThread | undefined {
     const thread = this.get(ref);
     return thread?.epoch === ref.epoch ? thread : undefined;
+  }
+
+  /** A thread, or what its deletion left. */
+  withCalls(ref: ThreadRef): HeldThread | undefined {
+    const thread = this.inEpoch(ref) ?? this.#scopes.get(ref.scope)?.deleted?.get(ref.epoch);
+    return thread?.threadId === ref.threadId ? thread : undefined;
   }
 
   run(ref: ThreadId, key: string): HeldRun | undefined {
@@ -122,14 +100,24 @@ export class Threads {
   }
 
   inScope(scope: string): HeldThread[] {
-    return [...(this.#scopes.get(scope)?.values() ?? [])];
+    return [...(this.#scopes.get(scope)?.threads.values() ?? [])];
   }
 
-  *all(): Generator<HeldThread> {
-    for (const threads of this.#scopes.values()) yield* threads.values();
+  withUnknownCalls(scope: string): HeldThread[] {
+    const deleted = this.#scopes.get(scope)?.deleted?.values() ?? [];
+    return [...deleted, ...this.inScope(scope).filter(({ unknownCalls }) => unknownCalls > 0)];
+  }
+
+  all(): HeldThread[] {
+    return [...this.#scopes.keys()].flatMap((scope) => this.inScope(scope));
   }
 
   create({ scope, threadId, epoch }: ThreadRef): HeldThread {
+    let held = this.#scopes.get(scope);
+    if (!held) {
+      held = { account: new Account(), threads: new Map(), deleted: undefined };
+      this.#scopes.set(scope, held);
+    }
     const thread: HeldThread = {
       scope,
       threadId,
@@ -139,13 +127,12 @@ export class Threads {
       calls: undefined,
       details: undefined,
       liveRuns: 0,
+      unknownCalls: 0,
       bytes: 0,
-      place: "none",
-      older: undefined,
-      newer: undefined,
+      account: held.account,
+      dequeue: undefined,
     };
-    const threads = this.#scopes.get(scope) ?? new Map<string, HeldThread>();
-    this.#scopes.set(scope, threads.set(threadId, thread));
+    held.threads.set(threadId, thread);
     return thread;
   }
 
@@ -168,39 +155,77 @@ export class Threads {
     this.touch(run.thread);
   }
 
+  putCall(call: CallRecord): void {
+    const { toolCallId, stage, updatedAt } = call;
+    const text = callCodec.write(call);
+    const thread = this.withCalls(call);
+    if (!thread || (thread.calls?.get(toolCallId)?.stage ?? -1) >= stage) return;
+    if (thread.runs.length > 0) {
+      this.#setCall(thread, toolCallId, { text, stage, updatedAt });
+      this.touch(thread);
+    } else {
+      this.#setCall(thread, toolCallId, undefined);
+      this.#forgetIfEmpty(thread);
+    }
+  }
+
+  #setCall(thread: HeldThread, toolCallId: string, call: HeldCall | undefined): void {
+    const calls = (thread.calls ??= new Map<string, HeldCall>());
+    const before = calls.get(toolCallId);
+    if (call) calls.set(toolCallId, call);
+    else calls.delete(toolCallId);
+    thread.unknownCalls += Number(isUnknown(call)) - Number(isUnknown(before));
+    this.grow(thread, weighCall(call) - weighCall(before));
+  }
+
   touch(thread: HeldThread): void {
-    this.#order.remove(thread);
-    if (thread.liveRuns === 0) this.#order.add(thread);
+    const isInUse = thread.liveRuns > 0 || thread.unknownCalls > 0;
+    this.#budget.keep(thread, isInUse ? Infinity : latestOf(thread).state.awaitingUntil);
   }
 
   grow(thread: HeldThread, bytes: number): void {
     thread.bytes += bytes;
-    this.#bytes += bytes;
+    this.#budget.charge(thread.account, bytes);
   }
 
-  /** Evicts threads other than `keep` until the rest weigh at most `bytes`. False if they cannot. */
-  shrinkTo(bytes: number, now: number, keep: HeldThread | undefined): boolean {
-    if ((keep?.bytes ?? 0) > bytes) return false;
-    if (keep) this.#order.remove(keep);
-    while (this.#bytes > bytes) {
-      const thread = this.#order.next(now);
-      if (!thread) break;
-      this.delete(thread);
-    }
-    if (keep) this.touch(keep);
-    return this.#bytes <= bytes;
+  /** Evicts other threads until this one, which may be new, can grow. False if it may not. */
+  makeRoom(id: ThreadId, bytes: number, now: number): boolean {
+    const thread = this.get(id);
+    if ((thread?.bytes ?? 0) + bytes > this.#maxBytes) return false;
+    if (thread) this.#budget.keep(thread, Infinity);
+    const account = this.#scopes.get(id.scope)?.account ?? new Account();
+    const hasRoom = this.#budget.makeRoom(account, bytes, now, (idle) => this.delete(idle));
+    if (thread && !hasRoom) this.touch(thread);
+    return hasRoom;
   }
 
   delete(thread: HeldThread): void {
-    this.#order.remove(thread);
-    this.#bytes -= thread.bytes;
-    for (const run of thread.runs) {
+    const unknown = [...(thread.calls ?? [])].filter(([, call]) => isUnknown(call));
+    this.#budget.keep(thread, Infinity);
+    this.grow(thread, -thread.bytes);
+    for (const run of thread.runs.splice(0)) {
       this.#runsByKey.delete(run.key);
       this.live.delete(run);
       this.cancelReasons.delete(run);
     }
-    const threads = this.#scopes.get(thread.scope)!;
-    threads.delete(thread.threadId);
-    if (threads.size === 0) this.#scopes.delete(thread.scope);
+    thread.byRunId.clear();
+    thread.calls = thread.details = undefined;
+    thread.unknownCalls = 0;
+    for (const [toolCallId, call] of unknown) {
+      const text = callCodec.write(withoutContent(callCodec.read(call.text)));
+      this.#setCall(thread, toolCallId, { ...call, text });
+    }
+
+    const held = this.#scopes.get(thread.scope)!;
+    held.threads.delete(thread.threadId);
+    if (unknown.length > 0) (held.deleted ??= new Map()).set(thread.epoch, thread);
+    this.#forgetIfEmpty(thread);
+  }
+
+  #forgetIfEmpty({ scope, epoch, unknownCalls }: HeldThread): void {
+    if (unknownCalls > 0) return;
+    const { threads, deleted } = this.#scopes.get(scope)!;
+    deleted?.delete(epoch);
+    if (threads.size === 0 && !deleted?.size) this.#scopes.delete(scope);
   }
 }

@@ -1,5 +1,4 @@
 import {
-  callStage,
   FORMAT,
   type CallRecord,
   type JournalEntry,
@@ -7,7 +6,18 @@ import {
 } from "../../schema/documents.js";
 import { ConfigurationError, RefusalError } from "../errors.js";
 import { merged } from "../merged.js";
-import { latestOf, Threads, type HeldCall, type HeldRun, type RunState } from "./memory-threads.js";
+import { refuseUnknown } from "../options.js";
+import {
+  ENTRY_OVERHEAD,
+  HeldThreads,
+  isUnknown,
+  latestOf,
+  weigh,
+  type HeldCall,
+  type HeldRun,
+  type RunState,
+} from "./memory-threads.js";
+import { runCodec } from "./records.js";
 import { assertAlreadySaved, JOURNAL_PAGE_LENGTH } from "./shared.js";
 import {
   isLive,
@@ -24,11 +34,9 @@ export interface MemoryStoreOptions {
   maxBytes?: number;
 }
 
-/** Roughly what the objects and map entries around each text take. */
+/** Roughly what the objects and map entries around a run take. */
 const RUN_OVERHEAD = 1024;
-const ENTRY_OVERHEAD = 128;
 
-const weigh = (text = ""): number => text.length * 2;
 const weighAll = (texts: Partial<RunTexts> | ThreadDetails = {}): number =>
   Object.values<string | undefined>({ ...texts }).reduce((sum, text) => sum + weigh(text), 0);
 
@@ -43,10 +51,9 @@ const recordOf = (run: HeldRun) => JSON.parse(run.state.text) as RunRecord;
 const callOf = (call: HeldCall) => JSON.parse(call.text) as CallRecord;
 
 const stateOf = (record: RunRecord): RunState => ({
-  text: JSON.stringify(record),
+  text: runCodec.write(record),
   revision: record.revision,
   writeId: record.writeId,
-  status: record.status,
   live: isLive(record),
   updatedAt: record.updatedAt,
   awaitingUntil: record.awaitingUntil ?? -Infinity,
@@ -60,13 +67,16 @@ const newestFirst = (a: Position, b: Position): number =>
 
 /**
  * Keeps runs in this process, until it exits. To admit a run past `maxBytes` it evicts whole
- * threads, least recently used first, but never one that is live or awaits an answer.
+ * threads of the scope that holds the most, least recently used first, but never one that is live,
+ * awaits an answer or has a call of unknown outcome.
  */
-export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions = {}): Store {
+export function memoryStore(options: MemoryStoreOptions = {}): Store {
+  refuseUnknown(options, ["maxBytes"], "memoryStore");
+  const { maxBytes = 256 * 1024 * 1024 } = options;
   if (typeof maxBytes !== "number" || !(maxBytes > 0)) {
     throw new ConfigurationError("memoryStore's maxBytes must be a positive number.");
   }
-  const threads = new Threads();
+  const threads = new HeldThreads(maxBytes);
 
   function entriesAfter(ref: RunRef, after: number): JournalEntry[] {
     const journal = threads.run(ref, ref.key)?.journal ?? [];
@@ -93,7 +103,7 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
       const state = stateOf(record);
       const bytes = RUN_OVERHEAD + weigh(state.text) + weighAll(texts);
       // Expiry is on the runtime's clock, which the new record has just read.
-      if (!threads.shrinkTo(maxBytes - bytes, record.createdAt, existing)) {
+      if (!threads.makeRoom(record, bytes, record.createdAt)) {
         throw new RefusalError(
           "store_unavailable",
           `The memory store has no room for this run within its maxBytes of ${maxBytes}.`,
@@ -135,15 +145,13 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
       return recordOf(run!);
     },
 
-    async find(id, { runId, status, interruptId } = {}) {
+    async find(id, { runId, interruptId } = {}) {
       const thread = threads.get(id);
       if (!thread) return undefined;
       threads.touch(thread);
       const candidates = runId === undefined ? thread.runs : [thread.byRunId.get(runId)];
       const found = candidates.findLast(
-        (run) =>
-          (status === undefined || run?.state.status === status) &&
-          (interruptId === undefined || run?.state.interruptIds.includes(interruptId)),
+        (run) => interruptId === undefined || run?.state.interruptIds.includes(interruptId),
       );
       return found && recordOf(found);
     },
@@ -205,15 +213,16 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
         .map(({ run }) => recordOf(run));
     },
 
-    async listIdleThreads({ before, now, limit }) {
-      const idle: RunRecord[] = [];
-      for (const thread of threads.all()) {
-        if (idle.length >= limit) break;
-        const run = latestOf(thread);
-        const { live, updatedAt, awaitingUntil } = run.state;
-        if (!live && updatedAt < before && awaitingUntil <= now) idle.push(recordOf(run));
-      }
-      return idle;
+    async listIdleThreads({ from = -Infinity, before, now, limit }) {
+      return threads
+        .all()
+        .filter(({ unknownCalls }) => unknownCalls === 0)
+        .map(latestOf)
+        .filter(({ state }) => !state.live && state.awaitingUntil <= now)
+        .filter(({ state }) => state.updatedAt >= from && state.updatedAt < before)
+        .sort((a, b) => a.state.updatedAt - b.state.updatedAt)
+        .slice(0, limit)
+        .map(recordOf);
     },
 
     async deleteThread(latest) {
@@ -223,7 +232,10 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
       return true;
     },
 
-    // Entries and calls of a thread that is gone are dropped: nothing would ever evict them.
+    // What is written to a thread that is gone is dropped, so there are no orphans.
+    eraseOrphans: async () => {},
+    sweepOrphans: async () => false,
+
     async append(entries) {
       for (const entry of entries) {
         const run = threads.run(entry, entry.runKey);
@@ -243,32 +255,24 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
     },
 
     async putCalls(calls) {
-      for (const call of calls) {
-        const thread = threads.inEpoch(call);
-        const held = thread?.calls?.get(call.toolCallId);
-        if (!thread || (held && held.stage >= call.stage)) continue;
-        const text = JSON.stringify(call);
-        thread.calls ??= new Map();
-        thread.calls.set(call.toolCallId, { text, stage: call.stage, updatedAt: call.updatedAt });
-        threads.grow(thread, weigh(text) + (held ? -weigh(held.text) : ENTRY_OVERHEAD));
-      }
+      for (const call of calls) threads.putCall(call);
     },
 
     async findCalls(ref, toolCallIds) {
-      const calls = threads.inEpoch(ref)?.calls;
+      const calls = threads.withCalls(ref)?.calls;
       return [...new Set(toolCallIds)].flatMap((id) => calls?.get(id) ?? []).map(callOf);
     },
 
     async listCallIds(ref) {
-      return [...(threads.inEpoch(ref)?.calls?.keys() ?? [])];
+      return [...(threads.withCalls(ref)?.calls?.keys() ?? [])];
     },
 
-    async listUnknownCalls(scope, { limit }) {
+    async listUnknownCalls(scope, { limit, only }) {
       return threads
-        .inScope(scope)
-        .flatMap(({ calls }) =>
-          [...(calls?.values() ?? [])].filter(({ stage }) => stage === callStage.unknown),
-        )
+        .withUnknownCalls(scope)
+        .filter(({ threadId }) => !only || threadId === only.threadId)
+        .flatMap(({ calls }) => (only ? (calls!.get(only.toolCallId) ?? []) : [...calls!.values()]))
+        .filter(isUnknown)
         .sort((a, b) => a.updatedAt - b.updatedAt)
         .slice(0, limit)
         .map(callOf);
@@ -285,10 +289,13 @@ export function memoryStore({ maxBytes = 256 * 1024 * 1024 }: MemoryStoreOptions
       return lost;
     },
 
-    async listLapsed({ limit }) {
+    async listLapsed({ limit, after = "" }) {
       const now = performance.now();
-      const lapsed = [...threads.live].filter((run) => now - run.renewedAt > run.leaseMs);
-      return lapsed.slice(0, limit).map(recordOf);
+      return [...threads.live]
+        .filter((run) => now - run.renewedAt > run.leaseMs && run.key > after)
+        .sort((a, b) => (a.key < b.key ? -1 : 1))
+        .slice(0, limit)
+        .map(recordOf);
     },
 
     async requestCancel(ref, reason) {

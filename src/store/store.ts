@@ -1,4 +1,4 @@
-import type { CallRecord, JournalEntry, RunRecord, RunStatus } from "../../schema/documents.js";
+import type { CallRecord, JournalEntry, RunRecord } from "../../schema/documents.js";
 
 export interface ThreadId {
   scope: string;
@@ -13,7 +13,6 @@ export type RunRef = Pick<RunRecord, "scope" | "threadId" | "epoch" | "key">;
 /** Narrows `find`. Every member that is given must match. */
 export interface RunFilter {
   runId?: string;
-  status?: RunStatus;
   /** The id of one of the record's `interrupts`. */
   interruptId?: string;
 }
@@ -49,6 +48,33 @@ export interface ThreadQuery {
   awaitingAt?: number;
 }
 
+export interface RunQuery {
+  limit: number;
+  beforeTurn?: number;
+  /** Without this, a record that cannot be read is an error, since a thread may be built from the list. */
+  withStandIns?: boolean;
+}
+
+export interface IdleQuery {
+  /** The span in which the runs ended, without its end. */
+  from?: number;
+  before: number;
+  now: number;
+  limit: number;
+}
+
+export interface UnknownCallQuery {
+  limit: number;
+  /** Narrows the list to one id, which a thread and its deleted namesakes may each have used. */
+  only?: Pick<CallRecord, "threadId" | "toolCallId">;
+}
+
+/**
+ * An entry of a listing. Where a store cannot read a record, it makes a stand-in from what it
+ * knows of it, with the reason in `unreadable`. That keeps its place in a page, and can be deleted.
+ */
+export type Listed<Stored> = Stored & { unreadable?: Error };
+
 /**
  * Where runs are kept. A store decides nothing: it offers conditional writes, and the runtime
  * builds its guarantees from them.
@@ -57,7 +83,8 @@ export interface ThreadQuery {
  * Every write may be repeated with the same arguments and then answers as it did the first time:
  * that is how the runtime settles a write that was never acknowledged. Values that are passed in
  * or handed out are not shared with the store. Records are handed out in the format that they were
- * stored in, and the runtime upgrades them.
+ * stored in, and the runtime upgrades them. A record that would not be valid when read back is
+ * refused with a `ConfigurationError`.
  */
 export interface Store {
   /**
@@ -95,19 +122,37 @@ export interface Store {
   findDetails(threads: ThreadRef[]): Promise<ThreadDetails[]>;
 
   /** The thread's runs below a turn, newest first. */
-  listRuns(thread: ThreadId, query: { limit: number; beforeTurn?: number }): Promise<RunRecord[]>;
+  listRuns(thread: ThreadId, query: RunQuery): Promise<Listed<RunRecord>[]>;
 
   /** Each thread's latest run, by `createdAt` and then `threadId`, both descending. */
-  listThreads(scope: string, query: ThreadQuery): Promise<RunRecord[]>;
+  listThreads(scope: string, query: ThreadQuery): Promise<Listed<RunRecord>[]>;
 
-  /** Latest runs, in any scope, that ended before a time and await no answer at `now`. */
-  listIdleThreads(query: { before: number; now: number; limit: number }): Promise<RunRecord[]>;
+  /**
+   * Latest runs, in any scope, that have ended and await no answer at `now`, oldest first. Threads
+   * that have a call at `callStage.unknown` are left out.
+   */
+  listIdleThreads(query: IdleQuery): Promise<Listed<RunRecord>[]>;
 
   /**
    * Erases the runs, journal and calls of this run's epoch. False, with nothing changed, if a
    * later run was admitted. If the run is already gone, erases what late writes left of its epoch.
+   *
+   * A call that is at `callStage.unknown` when its thread goes stays, without its `arguments`,
+   * `parentMessageId`, `memo` and `result`.
    */
   deleteThread(latest: RunRef): Promise<boolean>;
+
+  /**
+   * Erases what belongs to no thread, in a scope or under one thread id of it: late writes to
+   * threads that are gone, and whatever a write that was cut short left behind.
+   */
+  eraseOrphans(within: { scope: string; threadId?: string }): Promise<void>;
+
+  /**
+   * Does a bounded part of that for all scopes, among what was written more than `ageMs` ago. True
+   * if there is more to look at.
+   */
+  sweepOrphans(query: { ageMs: number }): Promise<boolean>;
 
   /** Adds entries of any number of runs. An entry that is already there is left as it is. */
   append(entries: JournalEntry[]): Promise<void>;
@@ -118,21 +163,27 @@ export interface Store {
   /** The same for many runs at once, in any order. Past a few megabytes, any may be left out. */
   readJournals(cursors: { run: RunRef; after: number }[]): Promise<JournalEntry[]>;
 
-  /** Stores each call, unless one of its id and an equal or higher `stage` is in its epoch. */
+  /**
+   * Stores each call, unless one of its id and an equal or higher `stage` is in its epoch. A higher
+   * stage of a call that has outlived its thread erases that call, and is not stored.
+   */
   putCalls(calls: CallRecord[]): Promise<void>;
 
   findCalls(thread: ThreadRef, toolCallIds: string[]): Promise<CallRecord[]>;
 
   listCallIds(thread: ThreadRef): Promise<string[]>;
 
-  /** The scope's calls at `callStage.unknown`, oldest first. */
-  listUnknownCalls(scope: string, query: { limit: number }): Promise<CallRecord[]>;
+  /** The scope's calls at `callStage.unknown`, oldest first, but for late writes to deleted threads. */
+  listUnknownCalls(scope: string, query: UnknownCallQuery): Promise<Listed<CallRecord>[]>;
 
   /** Restarts these runs' leases, on the store's clock. Returns the keys of those no longer live. */
   renew(runs: RunRef[]): Promise<string[]>;
 
-  /** Live runs, in any scope, that were last admitted or renewed more than their `leaseMs` ago. */
-  listLapsed(query: { limit: number }): Promise<RunRecord[]>;
+  /**
+   * Live runs, in any scope, that were last admitted or renewed more than their `leaseMs` ago, in
+   * the order of their keys and after the given one. It must not answer while `renew` could not.
+   */
+  listLapsed(query: { limit: number; after?: string }): Promise<Listed<RunRecord>[]>;
 
   /** Asks a live run's owner to cancel it. The first reason stays, and the revision is unchanged. */
   requestCancel(run: RunRef, reason: string): Promise<void>;
@@ -143,8 +194,18 @@ export interface Store {
 
 export const isLive = ({ snapshot }: RunRecord): boolean => snapshot.status === "active";
 
+/** A thread's latest run up to a turn. Unlike `find`, it gives a stand-in for a damaged one. */
+export async function peekRun(
+  store: Store,
+  thread: ThreadId,
+  turn?: number,
+): Promise<Listed<RunRecord> | undefined> {
+  const beforeTurn = turn === undefined ? undefined : turn + 1;
+  return (await store.listRuns(thread, { limit: 1, beforeTurn, withStandIns: true }))[0];
+}
+
 /** A write that outlived its run may have landed in a thread that was erased meanwhile. */
 export async function eraseLeftovers(store: Store, run: RunRecord): Promise<void> {
-  const current = await store.find(run, { runId: run.runId });
+  const current = await peekRun(store, run, run.turn);
   if (current?.key !== run.key) await store.deleteThread(run);
 }

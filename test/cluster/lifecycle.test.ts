@@ -96,6 +96,7 @@ test.concurrent(
     const recovery = slow.call("recover", { ...thread.ref, runId: input.runId });
     await write.reached;
     await thread.fetch(owner, "DELETE");
+    await owner.call("resolveCall", { ...thread.ref, toolCallId: "call" }, { result: "Paid" });
 
     write.release();
     await expect(recovery).rejects.toThrow(/NotFoundError/);

@@ -95,6 +95,10 @@ describe.concurrent("an owner that wakes from SIGSTOP after its lease", () => {
     const { thread, requester } = deleted[name];
     expect(endingOf(requester)).toBe("thread_deleted");
     expect((await thread.fetch(survivor, "GET", "/events")).status).toBe(404);
+    // That tool was about to start, and nobody can tell whether it did.
+    if (name === "claimed") {
+      await survivor.call("resolveCall", { ...thread.ref, toolCallId: "call" }, { error: "No" });
+    }
     await until(async () => expect(await documentsOf(db, thread)).toBe(0));
   });
 });

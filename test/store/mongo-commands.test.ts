@@ -69,7 +69,7 @@ test.each([
   await db.command({ collMod: "agui_runs", validator: { digest: { $ne: "unwanted" } } });
   const runs = [firstRun(), firstRun(), { ...firstRun(), ...changes }, firstRun()];
   // Keeps the record short, so that the bad run is ready to write together with the others.
-  runs[2].toJSON = () => ({});
+  runs[2].toJSON = () => runs[0];
   const results = await Promise.allSettled(runs.map((run) => store.admit(run, INPUT)));
   expect(results.map(({ value }) => value)).toEqual([true, true, undefined, true]);
 });
@@ -94,7 +94,7 @@ test("no query's work grows with the collection or the scope", async () => {
   await store.putCalls([callOf(run, "call", { stage: 2 })]);
   await store.requestCancel(run, "stop");
   await store.renew([run, first]);
-  for (const filter of [{}, { runId: "none" }, { status: "failed" }, { interruptId: "none" }]) {
+  for (const filter of [{}, { runId: "none" }, { interruptId: "none" }]) {
     await store.find(run, filter);
   }
   await store.readTurns(run, 1, 2, ["input"]);
@@ -110,7 +110,9 @@ test("no query's work grows with the collection or the scope", async () => {
   await store.listThreads("scope", { limit: 3, after: others[100] });
   await store.listIdleThreads({ before: 0, now: 0, limit: 3 });
   await store.listUnknownCalls("scope", { limit: 3 });
+  await store.listUnknownCalls("scope", { limit: 3, only: { ...run, toolCallId: "call" } });
   await store.listLapsed({ limit: 3 });
+  await store.eraseOrphans(run);
   await store.listCancelRequests("owner");
   await store.deleteThread(run);
   await db.setProfilingLevel("off");

@@ -23,12 +23,14 @@ test("every stored document fits its published schema, under the chosen prefix",
   await store.requestCancel(run, "stop");
   await store.append([entryOf(run, 1, 1)]);
   await store.putCalls([callOf(run, "call")]);
+  await store.sweepOrphans({ ageMs: -5000 });
 
   for (const [name, schema] of Object.entries({
     runs: schemas.runDocumentSchema,
     journal: schemas.journalDocumentSchema,
     calls: schemas.callDocumentSchema,
     chunks: schemas.chunkDocumentSchema,
+    sweeps: schemas.sweepDocumentSchema,
   })) {
     const documents = await db.collection(`chat.${name}`).find().toArray();
     expect(documents).not.toEqual([]);
@@ -65,6 +67,7 @@ test("another format, or a damaged record, is a clear error", async () => {
     { $set: { record: JSON.stringify({ ...damaged, turn: "1" }) } },
   );
 
+  await expect(store.listRuns(damaged, { limit: 9 })).rejects.toThrow(/stored record is invalid/);
   await expect(store.find(newer)).rejects.toThrow(/has format 99/);
   await expect(store.find(damaged)).rejects.toThrow(/stored record is invalid.*turn/s);
   expect(await store.listIdleThreads({ before: 9000, now: 9000, limit: 9 })).toEqual([]);
@@ -74,4 +77,5 @@ test("a client in place of a database, or a bad prefix, is refused", async () =>
   const db = freshDb();
   await expect(mongoStore(db.client)).rejects.toThrow(ConfigurationError);
   await expect(mongoStore(db, { prefix: "a$" })).rejects.toThrow(/prefix/);
+  await expect(mongoStore(db, { prefx: "a" })).rejects.toThrow(/no option "prefx"/);
 });

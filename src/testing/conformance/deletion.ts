@@ -20,7 +20,7 @@ async function usedThread(store: Store, run = firstRun()) {
   const first = await ended(store, run);
   const latest = await ended(store, runAfter(first));
   await store.append([entryOf(first, 1, 1), entryOf(latest, 1, 1)]);
-  await store.putCalls([callOf(first, "call", { stage: callStage.unknown })]);
+  await store.putCalls([callOf(first, "call", { stage: callStage.resolved })]);
   return { first, latest };
 }
 
@@ -33,6 +33,10 @@ async function assertWhole(
   assert.deepEqual(await store.listCallIds(first), ["call"]);
 }
 
+const unknown = { stage: callStage.unknown };
+const content = { arguments: "{}", parentMessageId: "m", memo: 1, result: { content: "text" } };
+const unknownCalls = (store: Store) => store.listUnknownCalls("scope", { limit: 9 });
+
 export const deletion: Checks = {
   async "erases one thread's runs, journal and calls, and answers a repeat as before"(store) {
     const { first, latest } = await usedThread(store);
@@ -42,9 +46,51 @@ export const deletion: Checks = {
     await assertErased(store, latest);
     assert.equal(await store.find(first), undefined);
     assert.deepEqual(await store.listThreads("scope", { limit: 9 }), [other.latest]);
-    assert.equal((await store.listUnknownCalls("scope", { limit: 9 })).length, 1);
     assert.equal(await store.deleteThread(latest), true);
     await assertWhole(store, other);
+  },
+
+  async "keeps an unknown call, without its content, until it is resolved"(store) {
+    const run = await ended(store);
+    await store.putCalls([callOf(run, "paid", { ...unknown, ...content }), callOf(run, "other")]);
+    await store.deleteThread(run);
+    await store.putCalls([callOf(run, "paid", { ...unknown, ...content })]);
+    await store.deleteThread(run);
+    await store.eraseOrphans(run);
+    await store.sweepOrphans({ ageMs: 0 });
+    assert.deepEqual(await unknownCalls(store), [callOf(run, "paid", unknown)]);
+    assert.deepEqual(await store.listCallIds(run), ["paid"]);
+
+    await store.putCalls([callOf(run, "paid", { stage: callStage.resolved, ...content })]);
+    await assertErased(store, run);
+    await store.putCalls([callOf(run, "paid", { ...unknown, ...content })]);
+    assert.deepEqual(await unknownCalls(store), []);
+  },
+
+  async "finds an unknown call by id in a thread and in its deleted namesake"(store) {
+    const old = await ended(store);
+    const calls = [callOf(old, "paid", { ...unknown, updatedAt: 1 })];
+    await store.putCalls([...calls, callOf(old, "other", unknown)]);
+    await store.deleteThread(old);
+    const again = await ended(store, firstRun({ threadId: old.threadId }));
+    calls.push(callOf(again, "paid", { ...unknown, ...content }));
+    await store.putCalls([calls[1]!, callOf(await ended(store), "paid", unknown)]);
+    const only = { threadId: old.threadId, toolCallId: "paid" };
+    assert.deepEqual(await store.listUnknownCalls("scope", { limit: 9, only }), calls);
+  },
+
+  async "erases the late writes of a thread id or a scope, and nothing that has a thread"(store) {
+    for (const whole of [false, true]) {
+      const { latest } = await usedThread(store);
+      const { scope, threadId } = latest;
+      await store.deleteThread(latest);
+      const again = await usedThread(store, firstRun({ threadId }));
+      await store.append([entryOf(latest, 1, 1)]);
+      await store.putCalls([callOf(latest, "late")]);
+      await store.eraseOrphans(whole ? { scope } : { scope, threadId });
+      await assertErased(store, latest);
+      await assertWhole(store, again);
+    }
   },
 
   async "changes nothing if a later run was admitted"(store) {

@@ -25,7 +25,10 @@ export const leases: Checks = {
       await admitted(store, firstRun({ leaseMs: 1, scope: "another" })),
     ];
     assert.deepEqual(keysOf(await untilLapsed(store, lapsing)), keysOf(lapsing));
-    assert.equal((await store.listLapsed({ limit: 1 })).length, 1);
+    const [first] = await store.listLapsed({ limit: 1 });
+    const rest = await store.listLapsed({ limit: 9, after: first!.key });
+    assert.deepEqual(keysOf([first!, ...rest]), keysOf(lapsing));
+    assert.deepEqual(await store.listLapsed({ limit: 9, after: rest[0]!.key }), []);
 
     await store.save(moved(lapsing[0]!, "failed"));
     assert.deepEqual(await store.listLapsed({ limit: 9 }), [lapsing[1]]);

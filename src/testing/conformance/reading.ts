@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import type { RunRecord } from "../../../schema/documents.js";
+import { callStage, type RunRecord } from "../../../schema/documents.js";
 import type { Store } from "../../store/store.js";
 import {
   admitted,
+  callOf,
   ended,
   firstRun,
   interruptOf,
@@ -28,7 +29,6 @@ export const reading: Checks = {
     const { a, b, d } = await fourTurns(store);
     assert.deepEqual(await store.find(a), d);
     assert.deepEqual(await store.find(a, { runId: a.runId }), a);
-    assert.deepEqual(await store.find(a, { status: "interrupted" }), b);
     assert.deepEqual(await store.find(a, { interruptId: "x" }), a);
     assert.deepEqual(await store.find(a, { interruptId: "y" }), b);
     assert.deepEqual(await store.find(a, { runId: a.runId, interruptId: "y" }), a);
@@ -40,9 +40,7 @@ export const reading: Checks = {
       { runId: "none" },
       { runId: "" },
       { interruptId: "" },
-      { status: "failed" },
       { runId: b.runId, interruptId: "x" },
-      { runId: b.runId, status: "succeeded" },
     ] as const) {
       assert.equal(await store.find(a, filter), undefined);
     }
@@ -160,5 +158,18 @@ export const reading: Checks = {
     const query = { before: 100, now: 500, limit: 9 };
     assert.deepEqual(keysOf(await store.listIdleThreads(query)), keysOf(idle));
     assert.equal((await store.listIdleThreads({ ...query, limit: 2 })).length, 2);
+    assert.deepEqual(await store.listIdleThreads({ ...query, from: 2 }), [idle[3], idle[0]]);
+  },
+
+  async "passes over any number of idle threads that have an unknown call"(store) {
+    const endedAt = (updatedAt: number) => ended(store, firstRun(), "failed", { updatedAt });
+    const spared = await Promise.all(times(9, (index) => endedAt(index < 6 ? 1 : index)));
+    const idle = [await endedAt(1), await endedAt(9)];
+    await store.putCalls(spared.map((run) => callOf(run, "call", { stage: callStage.unknown })));
+    const query = { before: 100, now: 100, limit: 2 };
+    assert.deepEqual(await store.listIdleThreads(query), idle);
+
+    await store.putCalls([callOf(spared[8]!, "call", { stage: callStage.resolved })]);
+    assert.deepEqual(await store.listIdleThreads(query), [idle[0], spared[8]]);
   },
 };

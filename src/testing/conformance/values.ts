@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
 import { callStage } from "../../../schema/documents.js";
+import { ConfigurationError } from "../../errors.js";
 import type { Store } from "../../store/store.js";
 import {
   admitted,
@@ -9,6 +10,7 @@ import {
   callOf,
   entryOf,
   firstRun,
+  INPUT,
   interruptOf,
   keysOf,
   moved,
@@ -58,6 +60,21 @@ export const values: Checks = {
     // Five units long, so that some cut into equal parts falls inside the surrogate pair.
     const long = "ab€😀".repeat(2_000_000);
     await assertRoundTrip(store, long, `"${long}"`, `"${"0123456789".repeat(5_000_000)}"`);
+  },
+
+  async "refuses a record that could not be read back"(store) {
+    const run = await admitted(store);
+    for (const damage of [
+      { updatedAt: NaN },
+      { runId: 7 },
+      { sequence: 1n, memo: 1n },
+    ] as object[]) {
+      await assert.rejects(store.admit({ ...firstRun(), ...damage }, INPUT), ConfigurationError);
+      await assert.rejects(store.save(moved(run, "failed", damage)), ConfigurationError);
+      await assert.rejects(store.putCalls([callOf(run, "call", damage)]), ConfigurationError);
+    }
+    assert.deepEqual(await store.listThreads("scope", { limit: 9 }), [run]);
+    assert.deepEqual(await store.listCallIds(run), []);
   },
 
   async "tells awkward ids apart"(store) {

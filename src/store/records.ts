@@ -1,0 +1,55 @@
+import { z } from "zod";
+import {
+  callRecordSchema,
+  runRecordSchema,
+  type CallRecord,
+  type RunRecord,
+} from "../../schema/documents.js";
+import { upgradeCall, upgradeRun } from "../../schema/upgrade.js";
+import { ConfigurationError } from "../errors.js";
+
+/** Turns one kind of record into JSON text and back. What it writes, it can read. */
+function codecOf<Stored>(schema: z.ZodType<Stored>, upgrade: (stored: Stored) => Stored) {
+  function parse(json: string): Stored {
+    const record = upgrade(JSON.parse(json) as Stored);
+    const { error } = schema.safeParse(record);
+    if (error) throw error;
+    // Not zod's copy, which drops the members that the schema does not name.
+    return record;
+  }
+
+  return {
+    read(json: string): Stored {
+      try {
+        return parse(json);
+      } catch (error) {
+        throw invalid("A stored record is invalid.", error);
+      }
+    },
+
+    write(record: Stored): string {
+      try {
+        const json = JSON.stringify(record);
+        parse(json);
+        return json;
+      } catch (error) {
+        throw invalid("A record was not stored, as it could not be read back.", error);
+      }
+    },
+  };
+}
+
+/** Only zod's words are repeated, since those of `JSON.parse` quote the text. */
+const invalid = (message: string, cause: unknown) =>
+  cause instanceof z.ZodError
+    ? new ConfigurationError(`${message}\n${z.prettifyError(cause)}`)
+    : new ConfigurationError(message, { cause });
+
+export const runCodec = codecOf<RunRecord>(runRecordSchema, upgradeRun);
+export const callCodec = codecOf<CallRecord>(callRecordSchema, upgradeCall);
+
+/** What outlives its thread of a call whose outcome is unknown. */
+export function withoutContent(call: CallRecord): CallRecord {
+  const { format, scope, threadId, epoch, toolCallId, runId, stage, updatedAt, snapshot } = call;
+  return { format, scope, threadId, epoch, toolCallId, runId, stage, updatedAt, snapshot };
+}
