@@ -84,8 +84,18 @@ function* illegalities(name: string, ...stream: Parameters<typeof checkStream>) 
   }
 }
 
+/** A client that is behind is sent snapshots right after `RUN_STARTED`, which have no numbers. */
+function withoutCatchUp({ ids, events }: Stream): Stream {
+  const end = events.findIndex(
+    ({ type }, index) => index > 0 && !(ids[index] === 0 && type.endsWith("_SNAPSHOT")),
+  );
+  const count = Math.max(end - 1, 0);
+  return { ids: ids.toSpliced(1, count), events: events.toSpliced(1, count) };
+}
+
 /** A reader gets what is stored. Only of a lost run can it also have had events that were not. */
-function differenceOf(stream: Stream, { stored }: RunHistory): string | undefined {
+function differenceOf(whole: Stream, { stored }: RunHistory): string | undefined {
+  const stream = withoutCatchUp(whole);
   const content = stream.events.slice(0, -1);
   const kept = stored!.events.slice(0, -1);
   const numbers = [...content.map((_, index) => index + 1), stored!.ids.at(-1)];

@@ -3,13 +3,30 @@ import type { World } from "../test/cluster/support/host.js";
 import { startApp, type App } from "../test/cluster/support/processes.js";
 import { Reading, type ReadOptions, type Request } from "../test/cluster/support/wire.js";
 import type { ThreadHistory } from "./history.js";
+import { Link } from "./link.js";
 import type { Random } from "./random.js";
 
-export const LEASE_MS = 2000;
+export interface Launch {
+  file: string;
+  args: string[];
+  uri: string;
+  /** Of the replica set's members. */
+  ports: number[];
+  leaseMs: number;
+}
+
+/** A time, in epoch milliseconds, during which one process was dead, paused or alone cut off. */
+export interface Trouble {
+  from: number;
+  to: number;
+}
 
 /** A place behind the load balancer, which one process after another fills. */
 export interface Slot {
   app: App;
+  /** Its way to the database. */
+  link: Link;
+  troubles: Trouble[];
   /** Absent until the process listens. */
   url?: string;
   /** Springs when a run of this process gets to the point. */
@@ -21,16 +38,21 @@ export class Cluster {
   readonly slots: Slot[] = [];
   readonly threads = new Map<string, ThreadHistory>();
   readonly readings = new Set<Reading>();
-  readonly #launch: { file: string; args: string[]; uri: string };
+  /** The process that admitted each run, by the run's key. */
+  readonly owners = new Map<string, Slot>();
+  /** The keys of the runs whose owners learnt that they were admitted, and started them. */
+  readonly started = new Set<string>();
+  readonly #launch: Launch;
   /** How many processes have ended without being killed. */
   crashes = 0;
 
-  constructor(launch: { file: string; args: string[]; uri: string }) {
+  constructor(launch: Launch) {
     this.#launch = launch;
   }
 
   async start(index: number): Promise<void> {
-    const { file, args, uri } = this.#launch;
+    const { file, args, uri, ports, leaseMs } = this.#launch;
+    const link = this.slots[index]?.link ?? (await Link.open(ports));
     const world: World = {
       answer: (threadId, runId, prompt) => this.threads.get(threadId)!.answer(runId, prompt),
       execute: async (threadId, effect) => {
@@ -38,12 +60,17 @@ export class Cluster {
         world.pass(threadId, "tool");
         return sleep(50, receipt);
       },
-      pass: (_, point) => point === slot.trap?.point && slot.trap.spring(),
+      pass: (_, point, runKey) => {
+        if (point === "before admission") this.owners.set(runKey!, slot);
+        if (point === "before journal") this.started.add(runKey!);
+        if (point === slot.trap?.point) slot.trap.spring();
+      },
       log() {},
     };
-    const slot: Slot = (this.slots[index] = { app: startApp(file, world, args) });
+    const app = startApp(file, world, [...args, JSON.stringify(link.ports)]);
+    const slot: Slot = (this.slots[index] = { app, link, troubles: [] });
     void slot.app.exited.then(([, signal]) => signal === "SIGKILL" || this.crashes++);
-    slot.url = (await slot.app.serve({ uri, database: "chaos", leaseMs: LEASE_MS })).url;
+    slot.url = (await slot.app.serve({ uri, database: "chaos", leaseMs })).url;
   }
 
   /** Like a plain load balancer, this knows nothing of a process that is paused. */

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { LEASE_MS, type Cluster, type Slot } from "./cluster.js";
+import type { Cluster, Slot } from "./cluster.js";
 import type { Random } from "./random.js";
+import type { ReplicaSet } from "./replica-set.js";
 
 const steps = ["admission", "claim", "result", "outcome"];
 const points = ["tool", ...steps.flatMap((step) => [`before ${step}`, `after ${step}`])];
 
 /** Strikes as one of the process's runs gets to a point, or else after a second. */
-const strikeAt = (slot: Slot, point: string, strike: () => unknown) =>
-  new Promise((resolve) => {
+const strikeAt = <Value>(slot: Slot, point: string, strike: () => Value) =>
+  new Promise<Value>((resolve) => {
     const timer = setTimeout(spring, 1000);
     function spring() {
       clearTimeout(timer);
@@ -17,35 +18,92 @@ const strikeAt = (slot: Slot, point: string, strike: () => unknown) =>
     slot.trap = { point, spring };
   });
 
+/** Notes that a process is in trouble from now on, and returns the function that ends it. */
+function trouble({ troubles }: Slot): () => void {
+  const span = { from: Date.now(), to: Infinity };
+  troubles.push(span);
+  return () => (span.to = Date.now());
+}
+
 /** Injects faults until `isOver`, and returns how many of each kind, with all of them healed. */
 export async function injectFaults(
   cluster: Cluster,
-  stepDown: () => Promise<boolean>,
+  replicaSet: ReplicaSet,
+  leaseMs: number,
   randomFor: (name: string) => Random,
   isOver: () => boolean,
 ) {
-  const counts = { kills: 0, pauses: 0, "cut sockets": 0, "step-downs": 0, "failed starts": 0 };
+  const counts = {
+    kills: 0,
+    pauses: 0,
+    "cut sockets": 0,
+    "step-downs": 0,
+    "killed primaries": 0,
+    "killed secondaries": 0,
+    "lost majorities": 0,
+    "cuts of all links": 0,
+    "cuts of one link": 0,
+    "failed starts": 0,
+  };
 
   async function kill(random: Random, index: number) {
     const slot = cluster.slots[index]!;
-    await strikeAt(slot, random.pick(points), () => slot.app.kill());
+    await strikeAt(slot, random.pick(points), () => (trouble(slot), slot.app.kill()));
     counts.kills++;
-    // As a supervisor would: a start can fail if it meets an election.
-    await cluster.start(index).catch(async () => {
+    // As a supervisor would: a start can fail if it meets an outage.
+    while (
+      await cluster.start(index).then(
+        () => false,
+        () => true,
+      )
+    ) {
       counts["failed starts"]++;
       await cluster.slots[index]!.app.kill();
-      await cluster.start(index);
-    });
+    }
   }
+
+  /** From well inside the lease to well past it, with the races around its end between. */
+  const aroundALease = (random: Random) => sleep(random.between(leaseMs / 2, leaseMs * 2));
 
   async function pause(random: Random, index: number) {
     const slot = cluster.slots[index]!;
-    await strikeAt(slot, random.pick(points), slot.app.pause);
+    const over = await strikeAt(slot, random.pick(points), () => (slot.app.pause(), trouble(slot)));
     counts.pauses++;
-    // From well inside the lease to well past it, with the races around its end between.
-    await sleep(random.between(LEASE_MS / 2, LEASE_MS * 2));
+    await aroundALease(random);
     slot.app.wake();
+    over();
   }
+
+  async function cutLinks(random: Random, slots: Slot[]) {
+    const how = random.pick(["refuse", "hold"] as const);
+    const mends = slots.map(({ link }) => link.cut(how));
+    await aroundALease(random);
+    for (const mend of mends) mend();
+  }
+
+  async function cutOff(random: Random, index: number) {
+    const slot = cluster.slots[index]!;
+    const over = trouble(slot);
+    counts["cuts of one link"]++;
+    await cutLinks(random, [slot]);
+    over();
+  }
+
+  async function killMembers(random: Random, role: "primary" | "secondary", count: number) {
+    const restart = await replicaSet.kill(role, count);
+    await aroundALease(random);
+    await restart();
+  }
+
+  // In turn, so that even a short run meets each.
+  const databaseFaults: [keyof typeof counts, (random: Random) => Promise<unknown>][] = [
+    ["cuts of all links", (random) => cutLinks(random, cluster.slots)],
+    ["killed primaries", (random) => killMembers(random, "primary", 1)],
+    ["step-downs", () => replicaSet.stepDown()],
+    ["lost majorities", (random) => killMembers(random, "secondary", 2)],
+    ["killed secondaries", (random) => killMembers(random, "secondary", 1)],
+  ];
+  let turn = 0;
 
   async function repeat(name: string, gapMs: number, fault: (random: Random) => unknown) {
     const random = randomFor(name);
@@ -58,13 +116,18 @@ export async function injectFaults(
 
   // The three kinds overlap.
   await Promise.all([
-    repeat("processes", 1000, (random) => random.pick([kill, pause])(random, random.between(0, 2))),
+    repeat("processes", leaseMs / 2, (random) =>
+      random.pick([kill, kill, pause, cutOff])(random, random.between(0, 2)),
+    ),
     repeat("sockets", 1000, (random) => {
       const cut = [...cluster.readings].filter(() => random.chance(0.3));
       for (const reading of cut) reading.cut();
       counts["cut sockets"] += cut.length;
     }),
-    repeat("primary", 8000, async () => (await stepDown()) && counts["step-downs"]++),
+    repeat("database", 2 * leaseMs + 4000, async (random) => {
+      const [name, fault] = databaseFaults[turn++ % databaseFaults.length]!;
+      if ((await fault(random)) !== false) counts[name]++;
+    }),
   ]);
   return counts;
 }

@@ -6,6 +6,7 @@ import { check } from "./check.js";
 import { Cluster } from "./cluster.js";
 import { injectFaults } from "./faults.js";
 import { endingOf, ThreadHistory } from "./history.js";
+import { lostRuns } from "./lost-runs.js";
 import { randomOf } from "./random.js";
 import { startReplicaSet } from "./replica-set.js";
 import { User } from "./user.js";
@@ -19,15 +20,19 @@ const { values: flags } = parseArgs({
   options: {
     seed: { type: "string", default: "1" },
     runs: { type: "string", default: "2000" },
+    lease: { type: "string", default: "2000" },
+    "without-grace": { type: "boolean" },
     "without-revision-check": { type: "boolean" },
   },
 });
 const wanted = z.coerce.number("--runs takes a number").positive().parse(flags.runs);
+const leaseMs = z.coerce.number("--lease takes a number").positive().parse(flags.lease);
 const randomFor = (name: string) => randomOf(`${flags.seed} ${name}`);
 
 const app = await bundle(new URL("app.ts", import.meta.url));
 const replicaSet = await startReplicaSet();
-const cluster = new Cluster({ file: app.file, args: process.argv.slice(2), uri: replicaSet.uri });
+const { uri, ports } = replicaSet;
+const cluster = new Cluster({ file: app.file, args: process.argv.slice(2), uri, ports, leaseMs });
 // A paused process cannot notice that its parent has gone.
 process.once("exit", () => {
   void cluster.stop();
@@ -51,10 +56,12 @@ function newUser(): User {
   return user;
 }
 
-console.log(`Seed ${flags.seed}: ${wanted} runs on three processes and a three-member replica set`);
+console.log(
+  `Seed ${flags.seed}: ${wanted} runs on three processes and three database members, with a lease of ${leaseMs} ms`,
+);
 const startedAt = performance.now();
 let isOver = false;
-const injecting = injectFaults(cluster, replicaSet.stepDown, randomFor, () => isOver);
+const injecting = injectFaults(cluster, replicaSet, leaseMs, randomFor, () => isOver);
 await inParallel(async () => {
   while (runs().length < wanted && performance.now() - startedAt < DEADLINE_MS) {
     await newUser().converse();
@@ -69,6 +76,7 @@ await inParallel(async () => {
   for (let user; (user = users.pop());) await user.audit();
 });
 await cluster.stop();
+const lost = await lostRuns(replicaSet.client.db("chaos"), cluster);
 await replicaSet.stop();
 
 const endings: Record<string, number> = {};
@@ -89,8 +97,12 @@ console.log(
   `${list({ runs: underFaults.length, streams, "tool effects": effects })} in ${seconds} s`,
 );
 console.log(`Endings: ${list(endings)}`);
-console.log(`Faults: ${list(faults)}\n`);
+console.log(`Faults: ${list(faults)}`);
+console.log(
+  `${lost.neverStarted.length} runs were stored after their request had been refused, and never started\n`,
+);
 const findings = check(threads());
+findings.push(["healthy runs lost", lost.healthy]);
 for (const [kind, found] of findings) {
   console.log([`${found.length} ${kind}`, ...found.slice(0, 5)].join("\n    "));
 }

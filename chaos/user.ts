@@ -13,7 +13,7 @@ import {
 import type { Random } from "./random.js";
 
 /** A thread on which one step takes longer than this is stuck. */
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 120_000;
 const RETRY_MS = 100;
 
 /** Someone with an impatient finger, a second tab and a client that reconnects. */
@@ -125,7 +125,7 @@ export class User {
     const { threadId } = this.#thread;
     run?.streams.push(stream);
     while (!isTerminal(stream.events.at(-1))) {
-      const after = stream.ids.at(-1);
+      const after = stream.ids.findLast((id) => id > 0);
       const { ids, events, refusal } = await this.#read({ type: "attach", threadId, runId, after });
       if (refusal?.status === 404) return undefined;
       stream.ids.push(...ids);

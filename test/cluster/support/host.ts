@@ -43,7 +43,7 @@ export interface World {
   answer(threadId: string, runId: string, prompt: LanguageModelV4Prompt): Part[];
   execute(threadId: string, effect: Effect): unknown;
   /** The app goes on from a named point once this resolves. */
-  pass(threadId: string, point: string): unknown;
+  pass(threadId: string, point: string, runKey?: string): unknown;
   log(threadId: string | undefined, message: string): void;
 }
 
@@ -84,15 +84,21 @@ function agentOf(world: Remote<World>) {
 
 /** Puts a point before and after each store operation that a test may want to stop at. */
 function withPoints(store: Store, world: Remote<World>): Store {
-  async function around<Value>(threadId: string, step: string, write: () => Promise<Value>) {
-    await world.pass(threadId, `before ${step}`);
+  async function around<Value>(
+    threadId: string,
+    step: string,
+    write: () => Promise<Value>,
+    runKey?: string,
+  ) {
+    await world.pass(threadId, `before ${step}`, runKey);
     const value = await write();
     await world.pass(threadId, `after ${step}`);
     return value;
   }
   return {
     ...store,
-    admit: (run, input) => around(run.threadId, "admission", () => store.admit(run, input)),
+    admit: (run, input) =>
+      around(run.threadId, "admission", () => store.admit(run, input), run.key),
     save: (run, output) =>
       around(run.threadId, run.status === "started" ? "claim" : "outcome", () =>
         store.save(run, output),
@@ -101,7 +107,7 @@ function withPoints(store: Store, world: Remote<World>): Store {
       around(thread.threadId, "history", () => store.readTurns(thread, from, to, names)),
     async append(entries) {
       const add = (entry: JournalEntry) =>
-        around(entry.threadId, "journal", () => store.append([entry]));
+        around(entry.threadId, "journal", () => store.append([entry]), entry.runKey);
       await Promise.all(entries.map(add));
     },
     putCalls: (calls) =>

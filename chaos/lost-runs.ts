@@ -1,0 +1,26 @@
+import type { RunRecord } from "ag-ui-actors";
+import type { Db } from "mongodb";
+import type { Cluster } from "./cluster.js";
+
+/** The runs that ended as `worker_lost` though nothing was done to their owner while they were live. */
+export async function lostRuns(db: Db, { owners, started }: Cluster) {
+  const failed = await db
+    .collection<{ record: string }>("agui_runs")
+    .find({ status: "failed" })
+    .toArray();
+  const unexplained = failed
+    .map(({ record }) => JSON.parse(record) as RunRecord)
+    .filter(
+      ({ snapshot: { context } }) =>
+        context.ending?.type === "failed" && context.ending.code === "worker_lost",
+    )
+    .filter(
+      ({ key, createdAt, updatedAt }) =>
+        !owners.get(key)?.troubles.some(({ from, to }) => from <= updatedAt && to >= createdAt),
+    );
+  const named = (runs: RunRecord[]) => runs.map(({ threadId, runId }) => `${threadId}: ${runId}`);
+  return {
+    healthy: named(unexplained.filter(({ key }) => started.has(key))),
+    neverStarted: named(unexplained.filter(({ key }) => !started.has(key))),
+  };
+}
