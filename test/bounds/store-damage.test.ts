@@ -54,6 +54,7 @@ test("listings page past damaged records, with one warning for each", async () =
   const asking = (id) => {
     const interrupt = interruptOf(id);
     interrupt.snapshot.context.expiresAt = 9e12;
+    interrupt.snapshot.children = {};
     return { awaitingUntil: 9e12, interrupts: [interrupt] };
   };
   const paused = (run) => ended(store, run, "interrupted", asking("x"));

@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
 import { mongoStore } from "ag-ui-actors/mongodb";
-import { MongoClient } from "mongodb";
+import { BSON, MongoClient } from "mongodb";
 import { expect, onTestFinished, test } from "vitest";
 import {
   admitted,
@@ -145,4 +147,15 @@ test("the sweep works through a backlog, and no instance looks at a document aga
       ...queries.flatMap(({ keysExamined = 0, docsExamined = 0 }) => [keysExamined, docsExamined]),
     ),
   ).toBeLessThan(3);
+});
+
+test("the sweep takes nothing from a database of format 1", async () => {
+  const file = readFileSync(new URL("../formats/format-1.json.gz", import.meta.url));
+  const { collections } = BSON.EJSON.parse(gunzipSync(file).toString(), { relaxed: false });
+  const db = freshDb();
+  for (const name in collections) await db.collection(name).insertMany(collections[name]);
+  const before = await countOf(db);
+  await (await mongoStore(db)).sweepOrphans(everything);
+  expect(await db.collection("agui_sweeps").countDocuments()).toBe(3);
+  expect(await countOf(db)).toBe(before);
 });
