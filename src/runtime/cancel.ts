@@ -51,6 +51,19 @@ export async function tryToCancel(
   }
 }
 
+/** Records as unknown the calls that were claimed by a run which will never get an ending. */
+export async function loseClaims({ store, settings }: Instance, run: RunRecord): Promise<void> {
+  const lost = {
+    runId: run.runId,
+    result: { content: resultTexts.unknown },
+    updatedAt: settings.clock.now(),
+  };
+  const calls = run.calls.map((claim) =>
+    callRecord(run, { ...lost, snapshot: advance(toolMachine, claim, { type: "lose" }) }),
+  );
+  await store.putCalls(calls.filter(({ stage }) => stage === callStage.unknown));
+}
+
 /**
  * A run that failed, or lost its process, leaves its approved calls for the resume to be sent
  * again. A cancel means that it must not be.

@@ -9,7 +9,7 @@ import { readPage } from "../thread/page.js";
 import { latestOf } from "../thread/read.js";
 import { defaultTitle } from "../thread/thread.js";
 import type { Runtime, ThreadChanges, ThreadSummary } from "./api.js";
-import { tryToCancel } from "./cancel.js";
+import { loseClaims, tryToCancel } from "./cancel.js";
 import type { Instance } from "./instance.js";
 import { cursorOf, findRun, invalid, latestRuns, limitOf, readCursor, threadOf } from "./lookup.js";
 import { isoTime } from "./report.js";
@@ -151,7 +151,8 @@ async function erase(instance: Instance, head: RunRecord): Promise<void> {
     latest;
     latest = await peekRun(instance.store, thread)
   ) {
-    await tryToCancel(instance, latest, "deleted");
+    const last = await tryToCancel(instance, latest, "deleted");
+    if (last && isLive(last)) await loseClaims(instance, last);
     if (await instance.store.deleteThread(latest)) break;
     await sleep(RETRY_MS);
   }

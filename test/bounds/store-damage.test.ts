@@ -107,6 +107,18 @@ test("damaged threads can be deleted, live or not, one at a time or with their s
   expect(await runs.countDocuments()).toBe(0);
 });
 
+test("a run that cannot be recovered can be deleted, and its claimed call stays listed", async () => {
+  const { runs, store } = await open();
+  const run = firstRun({ leaseMs: 1 });
+  run.calls = [{ ...callOf(run, "call").snapshot, value: { executing: "running" }, children: {} }];
+  await admitted(store, run, { input: "{" });
+  const { runtime, logs } = testRuntime({ store, leaseMs: 200 });
+  await runtime.deleteThread(run);
+  expect(logs.map(({ message }) => message)).toContain("Could not recover a lapsed run.");
+  expect(await runs.countDocuments()).toBe(0);
+  expect(await runtime.listUnknownCalls({ scope })).toMatchObject([{ name: "refund" }]);
+});
+
 test("more than a page of damaged records holds up neither sweep", async () => {
   const { runs, damage, store } = await open();
   // Their keys and times put them first.

@@ -67,7 +67,10 @@ async function pinAll(store, scope) {
       const run = await admitted(store, firstRun({ scope }), { input: "x".repeat(length) });
       return store.save(moved(run, "interrupted", { awaitingUntil: 9000 }));
     };
-    while (await pin().catch((error) => void expect(error.code).toBe("store_unavailable")));
+    const pinForEver = async () => {
+      for (;;) await pin();
+    };
+    await expect(pinForEver()).rejects.toMatchObject({ code: "store_unavailable" });
   }
 }
 
