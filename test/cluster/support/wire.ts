@@ -63,7 +63,7 @@ export class Reading {
         .on("data", (text: string) => (status === 200 ? parser.feed(text) : (body += text)))
         .on("error", this.cut)
         .on("end", () => {
-          if (status === 200) this.#finish("ended");
+          if (status === 200 || status === 204) this.#finish("ended");
           else this.#finish("refused", { ...(JSON.parse(body) as Refusal), status });
         });
     });
