@@ -40,8 +40,6 @@ export class Cluster {
   readonly readings = new Set<Reading>();
   /** The process that admitted each run, by the run's key. */
   readonly owners = new Map<string, Slot>();
-  /** The keys of the runs whose owners learnt that they were admitted, and started them. */
-  readonly started = new Set<string>();
   readonly #launch: Launch;
   /** How many processes have ended without being killed. */
   crashes = 0;
@@ -62,7 +60,6 @@ export class Cluster {
       },
       pass: (_, point, runKey) => {
         if (point === "before admission") this.owners.set(runKey!, slot);
-        if (point === "before journal") this.started.add(runKey!);
         if (point === slot.trap?.point) slot.trap.spring();
       },
       log() {},

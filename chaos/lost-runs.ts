@@ -3,7 +3,7 @@ import type { Db } from "mongodb";
 import type { Cluster } from "./cluster.js";
 
 /** The runs that ended as `worker_lost` though nothing was done to their owner while they were live. */
-export async function lostRuns(db: Db, { owners, started }: Cluster) {
+export async function lostRuns(db: Db, { owners }: Cluster) {
   const failed = await db
     .collection<{ record: string }>("agui_runs")
     .find({ status: "failed" })
@@ -18,9 +18,5 @@ export async function lostRuns(db: Db, { owners, started }: Cluster) {
       ({ key, createdAt, updatedAt }) =>
         !owners.get(key)?.troubles.some(({ from, to }) => from <= updatedAt && to >= createdAt),
     );
-  const named = (runs: RunRecord[]) => runs.map(({ threadId, runId }) => `${threadId}: ${runId}`);
-  return {
-    healthy: named(unexplained.filter(({ key }) => started.has(key))),
-    neverStarted: named(unexplained.filter(({ key }) => !started.has(key))),
-  };
+  return unexplained.map(({ threadId, runId }) => `${threadId}: ${runId}`);
 }

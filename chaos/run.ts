@@ -97,12 +97,9 @@ console.log(
   `${list({ runs: underFaults.length, streams, "tool effects": effects })} in ${seconds} s`,
 );
 console.log(`Endings: ${list(endings)}`);
-console.log(`Faults: ${list(faults)}`);
-console.log(
-  `${lost.neverStarted.length} runs were stored after their request had been refused, and never started\n`,
-);
+console.log(`Faults: ${list(faults)}\n`);
 const findings = check(threads());
-findings.push(["healthy runs lost", lost.healthy]);
+findings.push(["healthy runs lost", lost]);
 for (const [kind, found] of findings) {
   console.log([`${found.length} ${kind}`, ...found.slice(0, 5)].join("\n    "));
 }

@@ -57,6 +57,8 @@ export const runMachine = setup({
     input: Omit<RunContext, "ending">;
     events: RunEvent;
     emitted: RunEffect;
+    /** `working`: the agent's output counts. `publishing`: events can still be sent for it. */
+    tags: "working" | "publishing";
   },
   actions: {
     startTimer: emit({ type: "startTimer" }),
@@ -92,11 +94,13 @@ export const runMachine = setup({
       on: { abandon: "abandoned" },
       states: {
         working: {
+          tags: ["working", "publishing"],
           entry: "startTimer",
           exit: "stopTimer",
           on: { finish: "closing", cancel: "closing", fail: "closing", timeout: "closing" },
         },
         closing: {
+          tags: "publishing",
           entry: ["chooseEnding", "closeEverything"],
           on: { closed: "storing" },
         },

@@ -46,13 +46,17 @@ const toolSnapshot = snapshotOf(
     z.enum([
       "streaming",
       "ready",
+      "checking",
       "awaitingApproval",
       "approved",
+      "confirming",
       "relayed",
+      "unreported",
       "unknown",
       "delegated",
       "done",
       "errored",
+      "rejected",
       "denied",
     ]),
     z.object({ executing: z.enum(["claiming", "reclaiming", "running"]) }),
@@ -95,6 +99,9 @@ const thread = {
   epoch: z.string(),
 };
 
+/** A JSON value, stored whole by one turn and as patches by later ones. */
+const valueVersion = z.object({ from: count, to: count, patchChars: count });
+
 /** Says which turns' texts have to be read to get a thread as it stood at one moment. */
 const threadVersion = z.object({
   messages: z.object({
@@ -106,12 +113,8 @@ const threadVersion = z.object({
     deadChars: count,
   }),
   /** Absent while the state has never been anything but `{}`. */
-  state: z
-    .object({
-      /** The last turn that stored the whole state, and the last that stored a patch to it. */
-      from: count,
-      to: count,
-      patchChars: count,
+  state: valueVersion
+    .extend({
       /** A client has seen this state if it holds this many of the thread's messages. */
       messages: count,
       /** If it changed with no new message: the digest of the state that those messages came with. */
@@ -120,6 +123,8 @@ const threadVersion = z.object({
       byAgent: z.boolean(),
     })
     .optional(),
+  /** What is kept for the agent and from clients. Absent while there has been nothing. */
+  memory: valueVersion.optional(),
 });
 
 /** What a reader lacks of the thread that a run starts from. */
@@ -162,6 +167,8 @@ export const runRecordSchema = z.object({
   calls: z.array(toolSnapshot),
   /** Whether this or an earlier run may have stored a call. */
   usedTools: z.boolean(),
+  /** The id that relayed agents know the thread by, if it began under format 1 and so kept the client's. */
+  upstreamId: z.string().optional(),
   /** The start of the thread's first user message. Absent in a run of format 1. */
   title: z.string().optional(),
   history: z.object({
@@ -199,8 +206,8 @@ export const messagesChangeSchema = z.object({
   marks: z.array(z.string()).optional(),
 });
 
-/** What a run's input, or its output, did to the thread's state. */
-export const stateChangeSchema = z.union([
+/** What a run's input, or its output, did to the thread's state or memory. */
+export const valueChangeSchema = z.union([
   z.object({ patch: protocolValue<JsonPatch>("JsonPatch") }),
   z.object({ value: z.unknown() }),
 ]);
@@ -242,7 +249,10 @@ export const journalEntrySchema = z.object({
   runKey: z.string(),
   first: count,
   last: count,
-  /** One event on each line: its JSON, or `~` and a short form that refers to the run's thread. */
+  /**
+   * One event on each line: its JSON, or `~` and a short form that refers to the run's thread. `!`
+   * comes before the start of a call that this server does not run.
+   */
   events: z.string(),
 });
 
@@ -251,8 +261,9 @@ export type RunRecord = z.infer<typeof runRecordSchema>;
 export type StoredInterrupt = z.infer<typeof storedInterrupt>;
 export type ToolSnapshot = z.infer<typeof toolSnapshot>;
 export type ThreadVersion = z.infer<typeof threadVersion>;
+export type ValueVersion = z.infer<typeof valueVersion>;
 export type Lag = z.infer<typeof lag>;
 export type MessagesChange = z.infer<typeof messagesChangeSchema>;
-export type StateChange = z.infer<typeof stateChangeSchema>;
+export type ValueChange = z.infer<typeof valueChangeSchema>;
 export type CallRecord = z.infer<typeof callRecordSchema>;
 export type JournalEntry = z.infer<typeof journalEntrySchema>;

@@ -35,6 +35,7 @@ export const runDocumentSchema = z.strictObject({
   inputState: text.optional(),
   output: text.optional(),
   outputState: text.optional(),
+  outputMemory: text.optional(),
   /** On a thread's first run: what `updateThread` was given, as JSON text. */
   title: z.string().optional(),
   metadata: z.string().optional(),

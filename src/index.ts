@@ -6,7 +6,7 @@ export {
   type ExecuteOptions,
   type Tool,
   type Tools,
-} from "./agent/tool.js";
+} from "./agent/agent.js";
 export { coverage, type Coverage } from "./coverage.js";
 export type { Batch } from "./delivery/batch.js";
 export type { EventStream, Sink } from "./delivery/stream.js";
@@ -14,9 +14,9 @@ export * from "./errors.js";
 export type { Limits } from "./input/limits.js";
 export { parseInput, type ParsedInput, type ParseOptions } from "./input/parse.js";
 export type * from "./runtime/api.js";
-export type { Clock } from "./runtime/clock.js";
+export type { Clock } from "./agent/clock.js";
 export { createRuntime } from "./runtime/create-runtime.js";
-export type { Logger } from "./runtime/logger.js";
+export type { Logger } from "./agent/logger.js";
 export { memoryStore } from "./store/memory.js";
 export type {
   IdleQuery,

@@ -1,7 +1,7 @@
 import type { Context as ContextEntry, Message, Tool as FrontendTool } from "@ag-ui/core";
 import type { SharedV3ProviderOptions as ProviderOptions } from "@ai-sdk/provider";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { Tool } from "../agent/tool.js";
+import type { Tool } from "../agent/agent.js";
 import { ConfigurationError } from "../errors.js";
 import { refuseUnknown } from "../options.js";
 

@@ -1,7 +1,7 @@
 import { Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
-import type { Tool } from "../agent/tool.js";
+import type { Tool } from "../agent/agent.js";
 import { ConfigurationError } from "../errors.js";
 import { isObject, type JsonObject } from "../input/member.js";
 import type { InputSchema, SdkSchema } from "./config.js";

@@ -3,7 +3,7 @@ import type {
   LanguageModelV4FunctionTool as Definition,
   LanguageModelV4ToolChoice,
 } from "@ai-sdk/provider";
-import type { Tool } from "../agent/tool.js";
+import type { Tool } from "../agent/agent.js";
 import { RunError } from "../errors.js";
 import { isObject } from "../input/member.js";
 import type { ChatConfig, ChatTool } from "./config.js";

@@ -8,6 +8,7 @@ import {
 } from "@ag-ui/client";
 import type { AGUIEvent, BaseEvent, Message, RunAgentInput } from "@ag-ui/core";
 import { map, Observable } from "rxjs";
+import { refuseUnknown } from "../options.js";
 import { Following } from "./following.js";
 import { Link } from "./link.js";
 import type { RetryOptions } from "./retry.js";
@@ -26,6 +27,26 @@ export interface DurableAgentConfig extends HttpAgentConfig, Partial<RetryOption
   /** After a connect or a run, goes on to show every later run of the thread, whoever starts it. */
   follow?: boolean;
 }
+
+const OPTIONS: (keyof DurableAgentConfig)[] = [
+  "url",
+  "headers",
+  "fetch",
+  "agentId",
+  "description",
+  "threadId",
+  "initialMessages",
+  "initialState",
+  "debug",
+  "maxEnforcedEntries",
+  "transport",
+  "WebSocket",
+  "follow",
+  "maxRetries",
+  "retryDelayMs",
+  "maxRetryDelayMs",
+  "idleTimeoutMs",
+];
 
 function socketConstructor(config: DurableAgentConfig): WebSocketConstructor | undefined {
   const { transport = /^wss?:/.test(config.url) ? "websocket" : "sse" } = config;
@@ -58,6 +79,7 @@ export class DurableAgent extends HttpAgent {
 
   constructor(config: DurableAgentConfig) {
     super(config);
+    refuseUnknown(config, OPTIONS, "DurableAgent");
     const { maxRetries = 15, retryDelayMs = 250, maxRetryDelayMs = 5000 } = config;
     const { idleTimeoutMs = 45_000 } = config;
     this.retry = { maxRetries, retryDelayMs, maxRetryDelayMs, idleTimeoutMs };

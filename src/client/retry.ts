@@ -7,7 +7,7 @@ export interface RetryOptions {
   retryDelayMs: number;
   /** The longest wait. Default: 5 seconds. */
   maxRetryDelayMs: number;
-  /** How long a silent connection is trusted. Default: 45 seconds, or three heartbeats. */
+  /** How long a silent connection is trusted. Default: 45 seconds. */
   idleTimeoutMs: number;
 }
 

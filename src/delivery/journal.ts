@@ -1,5 +1,6 @@
 import { FORMAT, type JournalEntry } from "../../schema/documents.js";
 import type { RunRef, Store } from "../store/store.js";
+import { unmarked } from "../thread/short-forms.js";
 import { Batch } from "./batch.js";
 import type { Feed } from "./feed.js";
 
@@ -10,20 +11,27 @@ const DELAY_PER_RUN_MS = 2;
 /** Each tick writes its share of the runs. All at once would stall the live streams. */
 const TICK_MS = 50;
 
+interface JournalListener {
+  /** The store holds this many more characters of the run's events. */
+  onDurable(chars: number): unknown;
+  onFailure(error: unknown): void;
+}
+
 /** How far one run's events have got on their way to the store. */
 export class JournalCursor {
   readonly feed: Feed;
-  readonly onFailure: (error: unknown) => void;
+  readonly listener: JournalListener;
   /** The last sequence that was handed to the store. */
   sent = 0;
+  unsentChars = 0;
   /** What the journal keeps in place of some events that it has not been given yet, by sequence. */
-  readonly shortForms = new Map<number, string>();
+  readonly storedForms = new Map<number, string>();
   /** Settles once everything up to `sent` is durable. */
   durable: Promise<unknown> | undefined;
 
-  constructor(feed: Feed, onFailure: (error: unknown) => void) {
+  constructor(feed: Feed, listener: JournalListener) {
     this.feed = feed;
-    this.onFailure = onFailure;
+    this.listener = listener;
   }
 }
 
@@ -71,11 +79,15 @@ export class JournalWriter {
     const entries = cursors.flatMap(takeEntries);
     const appended = this.#store.append(entries);
     for (const cursor of cursors) {
-      const { feed, sent, durable } = cursor;
+      const { feed, sent, durable, unsentChars, listener } = cursor;
+      cursor.unsentChars = 0;
       // Appends can land out of order, and the feed may only drop what has no gap before it.
       const landed = durable ? Promise.all([durable, appended]) : appended;
-      cursor.durable = shouldDrop(entries) ? landed.then(() => feed.dropThrough(sent)) : landed;
-      cursor.durable.catch(cursor.onFailure);
+      cursor.durable = landed.then(() => {
+        if (shouldDrop(entries)) feed.dropThrough(sent);
+        listener.onDurable(unsentChars);
+      });
+      cursor.durable.catch((error: unknown) => listener.onFailure(error));
     }
   }
 }
@@ -83,7 +95,7 @@ export class JournalWriter {
 function takeEntries(cursor: JournalCursor): JournalEntry[] {
   const { scope, threadId, epoch, key } = cursor.feed.run;
   cursor.sent = cursor.feed.sequence;
-  const { shortForms } = cursor;
+  const { storedForms } = cursor;
   const entries = cursor.feed.take().map(({ first, last, events }): JournalEntry => ({
     format: FORMAT,
     scope,
@@ -93,29 +105,35 @@ function takeEntries(cursor: JournalCursor): JournalEntry[] {
     first,
     last,
     events:
-      shortForms.size === 0
+      storedForms.size === 0
         ? events
         : events
             .split("\n")
-            .map((json, index) => shortForms.get(first + index) ?? json)
+            .map((json, index) => storedForms.get(first + index) ?? json)
             .join("\n"),
   }));
-  shortForms.clear();
+  storedForms.clear();
   return entries;
 }
 
-/** The events after a cursor, as far as the entries follow it without a gap. */
-export function batchesAfter(entries: JournalEntry[], after: number): Batch[] {
-  const batches: Batch[] = [];
+/** The stored lines after a cursor, as far as the entries follow it without a gap. */
+export function linesAfter(
+  entries: JournalEntry[],
+  after: number,
+): { first: number; lines: string[] }[] {
+  const pages = [];
   let cursor = after;
   for (const { first, last, events } of entries) {
     if (first > cursor + 1) break;
     if (last <= cursor) continue;
-    batches.push(new Batch(cursor + 1, events.split("\n").slice(cursor + 1 - first)));
+    pages.push({ first: cursor + 1, lines: events.split("\n").slice(cursor + 1 - first) });
     cursor = last;
   }
-  return batches;
+  return pages;
 }
+
+export const batchesAfter = (entries: JournalEntry[], after: number): Batch[] =>
+  linesAfter(entries, after).map(({ first, lines }) => new Batch(first, lines.map(unmarked)));
 
 export const readJournal = async (store: Store, run: RunRef, after: number): Promise<Batch[]> =>
   batchesAfter(await store.readJournal(run, after), after);

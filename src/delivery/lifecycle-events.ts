@@ -1,7 +1,6 @@
 import {
   EventType,
   PROTOCOL_VERSION,
-  type Interrupt,
   type Metadata,
   type RunErrorEvent,
   type RunFinishedEvent,
@@ -13,6 +12,7 @@ import { failureMessages, type FailureCode } from "../../schema/errors.js";
 import { merged } from "../merged.js";
 import { EVENT_CHARS } from "../protocol/limits.js";
 import { ourMetadata } from "../protocol/metadata.js";
+import { pendingOf } from "../thread/interrupts.js";
 
 type Ids = Pick<RunRecord, "threadId" | "runId" | "parentRunId">;
 
@@ -58,15 +58,10 @@ export const errorEvent = (code: FailureCode): RunErrorEvent => ({
   code,
 });
 
-const pendingIn = (record: RunRecord): Interrupt[] =>
-  record.interrupts
-    .filter(({ snapshot }) => snapshot.value === "pending")
-    .map(({ interrupt }) => interrupt);
-
 /** An ended run's last event. Live streams, replays and late readers all take it from here. */
 export function terminalEvent(
   record: RunRecord,
-  interrupts = pendingIn(record),
+  interrupts = pendingOf(record.interrupts),
 ): RunFinishedEvent | RunErrorEvent {
   const ending = record.snapshot.context.ending!;
   const { usage, result, pendingToolCallIds, unknownToolCallIds } = record.outcome ?? {};

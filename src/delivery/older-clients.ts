@@ -5,7 +5,7 @@ import {
   type AGUIEvent,
   type ToolMessage,
 } from "@ag-ui/core";
-import type { Logger } from "../runtime/logger.js";
+import type { Logger } from "../agent/logger.js";
 import { Batch } from "./batch.js";
 import { errorEvent } from "./lifecycle-events.js";
 import type { Sink } from "./stream.js";

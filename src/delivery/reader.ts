@@ -6,6 +6,13 @@ import type { EventStream, Sink } from "./stream.js";
 /** Produces one reader's events, until they end or the reader closes. */
 export type Source = (reader: Reader) => Promise<void>;
 
+async function writeEach(
+  pieces: Iterable<string>,
+  write: (text: string) => unknown,
+): Promise<void> {
+  for (const piece of pieces) await write(piece);
+}
+
 /** The one delivery path: every transport, iterator and sink reads through this. */
 export class Reader implements EventStream {
   closed = false;
@@ -32,15 +39,23 @@ export class Reader implements EventStream {
   }
 
   writeSse(write: (text: string) => unknown): Promise<void> {
-    return this.pipe((batch) => write(batch.sse));
+    return this.pipe((batch) =>
+      batch.isOnePiece ? write(batch.sse) : writeEach(batch.ssePieces(), write),
+    );
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<AGUIEvent> {
     type Handed = { batch: Batch; taken: () => void };
     let hand: (handed: Handed | undefined) => void;
     let fail: (error: unknown) => void;
-    const expect = () =>
-      new Promise<Handed | undefined>((resolve, reject) => ([hand, fail] = [resolve, reject]));
+    function expect() {
+      const handed = new Promise<Handed | undefined>(
+        (resolve, reject) => ([hand, fail] = [resolve, reject]),
+      );
+      // It may fail while the consumer is busy with the last batch, or has gone.
+      handed.catch(() => {});
+      return handed;
+    }
 
     let next = expect();
     this.pipe((batch) => new Promise<void>((taken) => hand({ batch, taken }))).then(

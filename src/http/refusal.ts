@@ -1,6 +1,6 @@
 import type { Refusal } from "../../schema/errors.js";
 import { RefusalError } from "../errors.js";
-import { loggable, type Logger } from "../runtime/logger.js";
+import { loggable, type Logger } from "../agent/logger.js";
 import { attachPath } from "./paths.js";
 
 export interface JsonReply {

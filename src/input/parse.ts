@@ -2,7 +2,7 @@ import { PROTOCOL_VERSION } from "@ag-ui/core";
 import type { AgentInput } from "../agent/agent.js";
 import { InputError } from "../errors.js";
 import { refuseUnknown } from "../options.js";
-import type { Logger } from "../runtime/logger.js";
+import type { Logger } from "../agent/logger.js";
 import { accept, InputWalk } from "./accept.js";
 import { canonicalJson, sha256 } from "./canonical.js";
 import { decode, type SizeCheck } from "./decode.js";

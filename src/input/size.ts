@@ -43,3 +43,7 @@ function endOfString(json: string, start: number): number {
   }
   return json.length;
 }
+
+/** A UTF-16 unit takes at most three bytes, so most texts need not be measured. */
+export const exceeds = (text: string, maxBytes: number): boolean =>
+  text.length * 3 > maxBytes && Buffer.byteLength(text) > maxBytes;

@@ -1,11 +1,29 @@
 import { FORMAT, type CallRecord, type RunRecord } from "../../schema/documents.js";
-import type { CallDocument } from "../../schema/mongodb.js";
+import type { CallDocument, RunDocument } from "../../schema/mongodb.js";
 import { ConfigurationError } from "../errors.js";
 import { callCodec, runCodec } from "../store/records.js";
 import type { Listed } from "../store/store.js";
 import { checkFormat, unescapeId, unescapeThread } from "./encoding.js";
 import type { Texts } from "./texts.js";
-import type { RunSummary } from "./threads.js";
+
+export const summary = {
+  format: 1,
+  scope: 1,
+  threadId: 1,
+  epoch: 1,
+  turn: 1,
+  erasing: 1,
+  record: 1,
+  runId: 1,
+  status: 1,
+  live: 1,
+  leaseMs: 1,
+  createdAt: 1,
+  updatedAt: 1,
+};
+
+/** A run document as most queries return it. */
+export type RunSummary = Pick<RunDocument, "_id" | keyof typeof summary>;
 
 export async function readRun(texts: Texts, run: RunSummary): Promise<RunRecord> {
   checkFormat(run);

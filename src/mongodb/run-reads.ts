@@ -12,9 +12,9 @@ import {
   unescapeId,
   unescapeThread,
 } from "./encoding.js";
-import { listedRun, readRun } from "./records.js";
+import { listedRun, readRun, type RunSummary } from "./records.js";
 import type { Texts } from "./texts.js";
-import type { RunSummary, ThreadChains } from "./threads.js";
+import type { ThreadChains } from "./threads.js";
 
 export function runReads({ runs, calls }: Collections, threads: ThreadChains, texts: Texts) {
   const recordsOf = (found: RunSummary[]) => Promise.all(found.map((run) => listedRun(texts, run)));

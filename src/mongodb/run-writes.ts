@@ -63,7 +63,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: ThreadChains, 
       return false;
     },
 
-    async save(record, { output, outputState } = {}) {
+    async save(record, { output, outputState, outputMemory } = {}) {
       const filter = runFilter(record);
       const thread = epochFilter(record);
       const next = merged(record, { revision: record.revision + 1 });
@@ -73,6 +73,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: ThreadChains, 
         record: await write.store(json),
         output: output && (await write.store(output)),
         outputState: outputState && (await write.store(outputState)),
+        outputMemory: outputMemory && (await write.store(outputMemory)),
       });
 
       const saved = await runs.findOneAndUpdate(

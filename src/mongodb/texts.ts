@@ -6,10 +6,10 @@ import { ConfigurationError } from "../errors.js";
 import type { Collections } from "./collections.js";
 import { epochOf, type EpochFilter } from "./encoding.js";
 
-/** In characters. A document holds five texts at most, each of three bytes a character at most. */
+/** In characters. A document holds six texts at most, each of three bytes a character at most. */
 const CHUNK_LENGTH = 512 * 1024;
 
-const RUN_TEXTS = ["record", "input", "inputState", "output", "outputState"];
+const RUN_TEXTS = ["record", "input", "inputState", "output", "outputState", "outputMemory"];
 
 /** Selects the chunks of one text. */
 export type TextFilter = EpochFilter & Pick<ChunkDocument, "holder" | "digest">;

@@ -5,28 +5,10 @@ import { setAsideUnknownCalls } from "./erased-calls.js";
 import type { Collections } from "./collections.js";
 import { epochFilter, epochOf, runFilter, type EpochFilter } from "./encoding.js";
 import { GroupCommit } from "./group-commit.js";
+import { summary, type RunSummary } from "./records.js";
 import type { Texts } from "./texts.js";
 
 type Turn = EpochFilter & Pick<RunDocument, "_id" | "turn">;
-
-const summary = {
-  format: 1,
-  scope: 1,
-  threadId: 1,
-  epoch: 1,
-  turn: 1,
-  erasing: 1,
-  record: 1,
-  runId: 1,
-  status: 1,
-  live: 1,
-  leaseMs: 1,
-  createdAt: 1,
-  updatedAt: 1,
-};
-
-/** A run document as most queries return it. */
-export type RunSummary = Pick<RunDocument, "_id" | keyof typeof summary>;
 
 /**
  * Keeps each thread a chain of turns with one head, without transactions.

@@ -8,6 +8,18 @@ const UNPATCHABLE = /\/(__proto__|constructor\/prototype)(\/|$)/;
 export const patchInPlace = <Document>(document: Document, patch: readonly object[]): Document =>
   jsonPatch.applyPatch(document, structuredClone(patch) as jsonPatch.Operation[], true).newDocument;
 
+/** The same, but gives nothing if the patch does not fit. */
+export function tryPatch<Document>(
+  document: Document,
+  patch: readonly object[],
+): { patched: Document } | undefined {
+  try {
+    return { patched: patchInPlace(document, patch) };
+  } catch {
+    return undefined;
+  }
+}
+
 const isContainer = (value: unknown): value is object =>
   typeof value === "object" && value !== null;
 

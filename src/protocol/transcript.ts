@@ -36,6 +36,10 @@ export class Transcript {
     return this.#list.find(messageId)?.message;
   }
 
+  hasCall(toolCallId: string): boolean {
+    return this.#list.callerOf(toolCallId) !== undefined;
+  }
+
   resultOf(toolCallId: string): Message | undefined {
     return this.#list.resultOf(toolCallId)?.message;
   }

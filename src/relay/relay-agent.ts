@@ -1,14 +1,8 @@
 import { transformChunks } from "@ag-ui/client";
-import {
-  EventType,
-  type AGUIEvent,
-  type BaseEvent,
-  type RunAgentInput,
-  type RunErrorEvent,
-  type RunFinishedEvent,
-} from "@ag-ui/core";
+import { EventType, type AGUIEvent, type BaseEvent, type RunAgentInput } from "@ag-ui/core";
 import {
   catchError,
+  filter,
   from,
   fromEvent,
   lastValueFrom,
@@ -19,8 +13,10 @@ import {
 } from "rxjs";
 import type { Agent, AgentRun } from "../agent/agent.js";
 import { RunError } from "../errors.js";
-import { illegal } from "../run/checks.js";
+import { refuseUnknown } from "../options.js";
+import { checkText, illegal } from "../run/checks.js";
 import { eventsOf, isAgent, type AgUiAgent } from "./source.js";
+import { UpstreamRuns, type Terminal } from "./upstream-runs.js";
 
 /**
  * An @ag-ui/client agent, which is cloned for each run, or a function that gives each run its own
@@ -31,11 +27,13 @@ export type RelaySource<Context = unknown> =
 
 type Relayed = AgUiAgent | AsyncIterable<BaseEvent>;
 
-export interface RelayOptions {
+export interface RelayOptions<Context = unknown> {
   /** Passes the client's tools on. Default: false. */
   frontendTools?: boolean;
   /** Publishes `RAW` events and `rawEvent` members, which no redaction covers. Default: false. */
   raw?: boolean;
+  /** The thread id that the agent is given. Default: a UUID that no other user or thread has. */
+  threadId?: (run: AgentRun<Context>) => string;
 }
 
 /**
@@ -46,22 +44,27 @@ export interface RelayOptions {
  */
 export function relayAgent<Context = unknown>(
   source: RelaySource<Context>,
-  options: RelayOptions = {},
+  options: RelayOptions<Context> = {},
 ): Agent<Context> {
-  const { frontendTools = false } = options;
+  refuseUnknown(options, ["frontendTools", "raw", "threadId"], "relayAgent");
+  const { frontendTools = false, raw = false } = options;
   const agent = async (run: AgentRun<Context>) => {
-    const { resume, ...rest } = run.input;
-    const tools = frontendTools ? rest.tools : [];
-    const input: RunAgentInput = { ...rest, tools, ...(resume.length > 0 && { resume }) };
+    const threadId = options.threadId ? options.threadId(run) : run.upstreamThreadId();
+    checkText(threadId, "The thread id for a relayed agent");
+    const tools = frontendTools ? run.input.tools : [];
+    // Clients never send activities, so agents do not expect them.
+    const messages = run.input.messages.filter(({ role }) => role !== "activity");
+    const { resume, ...rest } = { ...run.input, threadId, tools, messages };
+    const input: RunAgentInput = resume.length > 0 ? { ...rest, resume } : rest;
     const relayed =
       typeof source === "function"
-        ? await source({ ...run, input: { ...run.input, tools } })
+        ? await source({ ...run, input: { ...rest, resume } })
         : (source.clone() as AgUiAgent);
     if (run.signal.aborted) return;
 
     // Ours is frozen, and agents change theirs.
     const events = isAgent(relayed) ? eventsOf(relayed, structuredClone(input)) : from(relayed);
-    conclude(run, await forward(run, expand(events), input, options));
+    conclude(run, await forward(run, expand(events), input, raw));
   };
   return Object.assign(agent, { capabilities: { tools: { clientProvided: frontendTools } } });
 }
@@ -81,44 +84,32 @@ function expand(events: Observable<BaseEvent>): Observable<AGUIEvent> {
   return expanded as Observable<AGUIEvent>;
 }
 
-type Terminal = RunFinishedEvent | RunErrorEvent;
-
 /** Emits an agent's events, and resolves with its terminal one. */
 async function forward<Context>(
   run: AgentRun<Context>,
   events: Observable<AGUIEvent>,
-  { runId, tools }: RunAgentInput,
-  { raw = false }: RelayOptions,
+  { runId, tools, messages }: RunAgentInput,
+  raw: boolean,
 ): Promise<Terminal | undefined> {
-  const frontend = new Set(tools.map(({ name }) => name));
-  let started = false;
-  let terminal: Terminal | undefined;
-
-  const take = (event: AGUIEvent): void => {
-    const { type } = event;
-    terminal = type === EventType.RUN_FINISHED || type === EventType.RUN_ERROR ? event : undefined;
-    if (type !== EventType.RUN_ERROR && started === (type === EventType.RUN_STARTED)) {
-      illegal(started ? "RUN_STARTED comes inside a run" : "An event comes outside a run");
-    }
-    started = !terminal;
-    if (terminal || type === EventType.RUN_STARTED || (type === EventType.RAW && !raw)) return;
-    const isFrontend = type === EventType.TOOL_CALL_START && frontend.has(event.toolCallName);
+  const frontendTools = new Set(tools.map(({ name }) => name));
+  const runs = new UpstreamRuns(runId, messages, (event) => {
+    if (event.type === EventType.RAW && !raw) return;
+    const frontend =
+      event.type === EventType.TOOL_CALL_START && frontendTools.has(event.toolCallName);
     run.emit(raw || event.rawEvent === undefined ? event : { ...event, rawEvent: undefined }, {
-      frontend: isFrontend,
+      frontend,
     });
-  };
-  // A run of another id may be a replay, with the requested one still to come.
-  const goesOn = () =>
-    !run.signal.aborted &&
-    (!terminal || (terminal.type === EventType.RUN_FINISHED && terminal.runId !== runId));
-
+  });
   const taken = events.pipe(
-    tap(take),
-    takeWhile(goesOn),
+    // The stock client passes over a type from a later version, wherever it comes.
+    filter(({ type }) => type in EventType),
+    tap((event) => runs.take(event)),
+    takeWhile(() => !run.signal.aborted && !runs.isOver),
     takeUntil(fromEvent(run.signal, "abort")),
   );
   await lastValueFrom(taken, { defaultValue: undefined });
-  return terminal;
+  runs.end();
+  return runs.terminal;
 }
 
 function conclude<Context>(run: AgentRun<Context>, terminal: Terminal | undefined): void {
@@ -128,10 +119,9 @@ function conclude<Context>(run: AgentRun<Context>, terminal: Terminal | undefine
     throw new RunError("agent_error", { cause: new Error(terminal.message) });
   }
   const { outcome } = terminal;
-  if (!outcome || outcome.type === "success") return run.result(terminal.result);
-  if (outcome.type === "cancelled") return run.cancel("agent");
-  if (outcome.type !== "interrupt" || !outcome.interrupts?.length) {
-    throw new RunError("unsupported_run_state");
-  }
+  if (outcome?.type === "cancelled") return run.cancel("agent");
+  // An outcome from a later version reads as success, as it does to the stock client.
+  if (outcome?.type !== "interrupt") return run.result(terminal.result);
+  if (!outcome.interrupts?.length) throw new RunError("unsupported_run_state");
   for (const interrupt of outcome.interrupts) run.interrupt(interrupt);
 }

@@ -2,186 +2,225 @@ import type { Message, TokenUsage } from "@ag-ui/core";
 import { TokenUsageSchema } from "@ag-ui/core/schemas";
 import type { Agent, AgentInput, AgentRun, SubagentOptions } from "../agent/agent.js";
 import { RunError } from "../errors.js";
+import { deepFreeze } from "../input/freeze.js";
 import { pairResults, withClientResults, withoutPrivileges } from "../thread/model-view.js";
-import { merged } from "../merged.js";
+import type { RunRequest } from "../thread/run-start.js";
+import { upstreamThreadId } from "../thread/thread.js";
+import type { AgentScope } from "./agent-scope.js";
 import { checkText } from "./checks.js";
-import { Intake } from "./intake.js";
+import { EmittedEvents } from "./emitted/events.js";
 import { parseAnswer } from "./interrupts.js";
-import type { Lane } from "./lane.js";
-import type { LiveRun } from "./live-run.js";
 import { Subagent } from "./subagent.js";
 import { runToolRound } from "./tool-round.js";
 
-/** What an agent is given: its lane, behind the `AgentRun` interface. */
-export function agentRunOf(lane: Lane, input = agentInputOf(lane.run)): AgentRun {
-  const { run } = lane;
-  const { settings, admitted, calls } = run;
-  const withReasoning = settings.publish?.reasoning === true;
-  let intake: Intake | undefined;
+/** What an agent hands over for its run's outcome. */
+export interface Report {
+  result?: unknown;
+  usage: TokenUsage[];
+}
+
+/** What a run's agent and its subagents have in common. */
+interface Shared {
+  request: RunRequest;
+  report: Report;
+  /** The thread's messages as this run may be shown them, with the results that clients see. */
+  allowed: Message[];
+}
+
+/** What the run's own agent is given. */
+export function agentRunOf(run: AgentScope, request: RunRequest, report: Report): AgentRun {
+  const { parts } = run;
+  const { start, settings, calls, state, reasoning } = parts;
+  const allowed = withoutPrivileges(
+    start.thread,
+    request.input.messages,
+    settings.allowFromClient,
+    (warning) => parts.log("warn", warning),
+  );
+  return viewOf(
+    run,
+    { request, report, allowed },
+    {
+      ...request.input,
+      messages: reasoning.restore(pairResults(allowed, calls.known, false)),
+      state: request.hostState ?? deepFreeze(state.unmasked),
+      forwardedProps: request.forwardedProps,
+      resume: request.resumption.fresh,
+    },
+  );
+}
+
+/**
+ * An agent may await two of these in turn, or none. A rejection that it has yet to look at would
+ * otherwise take the process down.
+ */
+function handled<Value>(promise: Promise<Value>): Promise<Value> {
+  promise.catch(() => {});
+  return promise;
+}
+
+/** A scope, behind the `AgentRun` interface. */
+function viewOf(scope: AgentScope, shared: Shared, input: AgentInput): AgentRun {
+  const { parts, response } = scope;
+  const { settings, start, calls, interrupts, output } = parts;
+  const { request, report } = shared;
+  const isRoot = scope.subagentRunId === undefined;
+  let emitted: EmittedEvents | undefined;
 
   /** A mistake in what an agent hands over fails its run, even if the agent catches errors. */
   const guarded =
     <Args extends unknown[]>(act: (...args: Args) => void) =>
     (...args: Args): void => {
       try {
-        if (lane.working) act(...args);
+        if (scope.isWorking) act(...args);
       } catch (error) {
-        run.fail(error, lane);
+        scope.fail(error);
       }
     };
 
   /** SDKs give `null` or `undefined` for a chunk that has no text. */
   const deltas = (write: (delta: string) => void) => (delta: string | null | undefined) => {
-    if (typeof delta === "string") write(delta);
-    else if (delta !== undefined && delta !== null) guarded(checkText)(delta, "A delta");
+    if (typeof delta !== "string") guarded(checkText)(delta ?? "", "A delta");
+    else if (scope.isWorking) write(delta);
   };
+
+  const subagentOf = (parentToolCallId?: string) => (options: SubagentOptions, agent: Agent) =>
+    handled(runSubagent(scope, shared, input, { ...options, parentToolCallId }, agent));
+
+  async function withResults(messages: readonly Message[], clientTools?: ReadonlySet<string>) {
+    const resumed = isRoot
+      ? scope.calls.filter((call) => call.executor === "server" && interrupts.isResumed(call))
+      : [];
+    const paired = await calls.withResults(messages, resumed);
+    return clientTools?.size ? withClientResults(paired, shared.allowed, clientTools) : paired;
+  }
 
   const view: AgentRun = {
     input,
-    clientInput: admitted.parsed.input,
-    scope: run.record.scope,
-    context: admitted.context,
-    signal: lane.signal,
+    clientInput: request.input,
+    scope: start.record.scope,
+    context: request.context,
+    signal: scope.signal,
     clock: settings.clock,
     logger: settings.logger,
+    upstreamThreadId: () => upstreamThreadId(start.record),
 
-    text: deltas((delta) => lane.write("text", delta)),
+    text: deltas((delta) => response.write("text", delta)),
     reasoning: deltas((delta) => {
-      if (withReasoning) lane.write("reasoning", delta);
+      if (settings.publish?.reasoning) response.write("reasoning", delta);
     }),
-    encryptedReasoning: deltas((value) => {
-      if (withReasoning) lane.encryptReasoning(value);
-    }),
+    encryptedReasoning: deltas((value) => response.encryptReasoning(value)),
     toolCall({ name, id, frontend }) {
       checkText(name, "A call's name");
       const wanted = { name, id: id ?? "", frontend };
       checkText(wanted.id, "A call's id");
-      const call = (frontend ? lane.canPause() : lane.working) ? lane.openCall(wanted) : undefined;
+      const call = (frontend ? scope.canPause() : scope.isWorking)
+        ? response.openCall(wanted)
+        : undefined;
       return {
         id: call?.id ?? wanted.id,
         write: deltas((delta) => call?.write(delta)),
         remember: guarded((memo) => {
-          if (call) call.memo = JSON.parse(run.measure(memo ?? null));
+          if (call) call.memo = JSON.parse(output.measure(memo ?? null));
         }),
       };
     },
-    endResponse: guarded(() => lane.endResponse()),
+    endResponse: guarded(() => response.end()),
 
-    async runTools(tools) {
-      const paused = await runToolRound(lane, tools, (call) =>
-        merged(view, {
-          subagent: (options: SubagentOptions, agent: Agent) =>
-            runSubagent(lane, input, options, agent, call.id),
-        }),
-      );
-      return { paused };
-    },
-    async withResults(messages, clientTools) {
-      const paired = await calls.withResults(
-        messages,
-        lane.parentage ? [] : run.inheritance.resumed,
-      );
-      if (!clientTools?.size) return paired;
-      return withClientResults(
-        paired,
-        withoutPrivileges(
-          admitted.thread,
-          admitted.parsed.input.messages,
-          settings.allowFromClient,
-          () => {},
+    runTools: (tools) =>
+      handled(
+        runToolRound(scope, tools, (call) => ({ ...view, subagent: subagentOf(call.id) })).then(
+          (paused) => ({ paused }),
         ),
-        clientTools,
-      );
-    },
+      ),
+    withResults: (messages, clientTools) => handled(withResults(messages, clientTools)),
     recall: (toolCallId) => calls.known(toolCallId)?.memo,
 
     ask: guarded((question) => {
-      if (lane.canPause()) run.interrupts.ask(question);
+      if (scope.canPause()) interrupts.ask(question);
     }),
     interrupt: guarded((interrupt) => {
-      if (lane.canPause()) (intake ??= new Intake(lane)).interrupt(interrupt);
+      if (scope.canPause()) (emitted ??= new EmittedEvents(scope)).interrupt(interrupt);
     }),
-    async answer({ name, schema }) {
-      const asked = admitted.record.interrupts.filter((stored) => stored.name === name);
+    answer({ name, schema }) {
+      const asked = start.record.interrupts.filter((stored) => stored.name === name);
       const entry = input.resume.find(({ interruptId }) =>
         asked.some(({ interrupt }) => interrupt.id === interruptId),
       );
-      if (!entry) return undefined;
-      return entry.status === "resolved"
-        ? parseAnswer(schema, entry.payload)
-        : { status: "declined" };
+      if (entry?.status === "resolved") return handled(parseAnswer(schema, entry.payload));
+      return Promise.resolve(entry && { status: "declined" });
     },
 
     shareState(store) {
-      if (lane.working) run.state.share(store);
+      if (scope.isWorking) parts.state.share(store);
       return store;
     },
-    subagent: (options, agent) => runSubagent(lane, input, options, agent),
-    emit: guarded((event, options) => (intake ??= new Intake(lane)).take(event, options?.frontend)),
+    subagent: subagentOf(),
+    emit: guarded((event, options) =>
+      (emitted ??= new EmittedEvents(scope)).take(event, options?.frontend),
+    ),
 
-    usage: (usage) => addUsage(lane, usage),
+    usage(usage) {
+      if (!TokenUsageSchema.safeParse(usage).success)
+        return parts.log("warn", "Token counts that are not whole numbers were dropped.");
+      scope.trace?.usage(usage);
+      const { inputTokens, outputTokens } = usage;
+      const isKnown = inputTokens !== undefined && outputTokens !== undefined;
+      report.usage.push({
+        ...usage,
+        totalTokens: isKnown ? inputTokens + outputTokens : undefined,
+      });
+    },
     result: guarded((value) => {
-      if (!lane.parentage) run.result = JSON.parse(run.measure(value ?? null)) ?? undefined;
+      if (isRoot)
+        report.result = parts.mask.hide<unknown>(
+          JSON.parse(output.measure(value ?? null)) ?? undefined,
+        );
     }),
     cancel: guarded((reason = "agent") => {
       checkText(reason, "The reason for a cancel");
-      lane.send({ type: "cancel", reason });
+      scope.send({ type: "cancel", reason });
     }),
   };
   return view;
 }
 
-function agentInputOf({ admitted, settings, calls, record }: LiveRun): AgentInput {
-  const { parsed, thread, resumption, state, forwardedProps } = admitted;
-  const { threadId, runId } = record;
-  const allowed = withoutPrivileges(
-    thread,
-    parsed.input.messages,
-    settings.allowFromClient,
-    (warning) => settings.logger.warn({ threadId, runId }, warning),
-  );
-  const messages = pairResults(allowed, calls.known, false);
-  return merged(parsed.input, { messages, state, forwardedProps, resume: resumption.fresh });
-}
-
 async function runSubagent(
-  parent: Lane,
+  parent: AgentScope,
+  shared: Shared,
   parentInput: AgentInput,
-  { name, description, messages: given }: SubagentOptions,
+  {
+    name,
+    description,
+    messages: given,
+    parentToolCallId,
+  }: SubagentOptions & { parentToolCallId?: string },
   agent: Agent,
-  parentToolCallId?: string,
 ): Promise<string> {
-  if (!parent.working) throw new RunError("run_cancelled");
+  if (!parent.isWorking) throw new RunError("run_cancelled");
   checkText(name, "A subagent's name");
   if (description !== undefined) checkText(description, "A subagent's description");
-  const { run } = parent;
-  const subagentRunId = run.nextId("s");
-  const started = { subagentRunId, name, description, parentToolCallId };
-  const { lane, ended } = new Subagent(parent, started, false);
+  const subagentRunId = parent.parts.nextId("s");
+  const subagent = new Subagent(parent, {
+    subagentRunId,
+    name,
+    description,
+    parentToolCallId,
+  }).start();
   const messages: Message[] =
     typeof given === "string"
       ? [{ id: `${subagentRunId}:u`, role: "user", content: given }]
       : given;
 
-  const view = agentRunOf(lane, { ...parentInput, messages, resume: [] });
-  void lane.trace
-    .within(async () => agent(view))
+  const view = viewOf(subagent, shared, { ...parentInput, messages, resume: [] });
+  void subagent
+    .trace!.within(async () => agent(view))
     .then(
-      () => lane.send({ type: "finish", awaiting: false }),
-      (error: unknown) => run.fail(error, lane),
+      () => subagent.send({ type: "finish", awaiting: false }),
+      (error: unknown) => subagent.fail(error),
     );
-  const code = await ended;
+  const code = await subagent.ended;
   if (code) throw new RunError(code);
-  const last = run.publisher.transcript.get(lane.latest.text ?? "");
+  const last = parent.parts.output.transcript.get(subagent.response.latest.text ?? "");
   return typeof last?.content === "string" ? last.content : "";
-}
-
-function addUsage({ run, trace }: Lane, usage: TokenUsage): void {
-  if (!TokenUsageSchema.safeParse(usage).success) {
-    return run.settings.logger.warn({}, "Token counts that are not whole numbers were dropped.");
-  }
-  trace.usage(usage);
-  const { inputTokens, outputTokens } = usage;
-  const known = inputTokens !== undefined && outputTokens !== undefined;
-  run.usage.push(merged(usage, { totalTokens: known ? inputTokens + outputTokens : undefined }));
 }

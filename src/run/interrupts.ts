@@ -1,14 +1,16 @@
 import { randomUUID } from "node:crypto";
-import type { Interrupt } from "@ag-ui/core";
+import type { Interrupt, ResumeEntry } from "@ag-ui/core";
+import { MachineActor } from "../../machines/actor.js";
 import { interruptMachine } from "../../machines/interrupt.js";
 import type { StoredInterrupt } from "../../schema/documents.js";
 import type { Answer, Question } from "../agent/agent.js";
+import type { Settings } from "../agent/settings.js";
 import { RunError } from "../errors.js";
 import { sha256 } from "../input/canonical.js";
-import { actorOf, persist } from "./actors.js";
-import type { Call } from "./call.js";
+import { resultTexts } from "../thread/calls.js";
+import type { RunStart } from "../thread/run-start.js";
 import { checkText, isUsableId } from "./checks.js";
-import type { LiveRun } from "./live-run.js";
+import type { Owner } from "./owner.js";
 
 /** Both CopilotKit and assistant-ui render this shape as approve and deny. */
 const APPROVAL_SCHEMA = {
@@ -17,16 +19,93 @@ const APPROVAL_SCHEMA = {
   required: ["approved"],
 };
 
-export const isPending = ({ snapshot }: StoredInterrupt) => snapshot.value === "pending";
+interface Call {
+  id: string;
+  name: string;
+  arguments: string | undefined;
+}
 
-/** The interrupts that a run raises. They count only if it ends interrupted. */
+interface LiveInterrupt {
+  stored: Omit<StoredInterrupt, "snapshot">;
+  actor: MachineActor<typeof interruptMachine>;
+  /** This run's input's answer to it. */
+  entry?: ResumeEntry;
+}
+
+interface InterruptsSetup {
+  start: RunStart;
+  settings: Settings;
+  valueBytes: number;
+  parent: Owner["actor"];
+}
+
+/** A run's interrupts: those that it took over, and those that it raises. */
 export class Interrupts {
-  readonly raised: StoredInterrupt[] = [];
-  readonly #run: LiveRun;
+  readonly #setup: InterruptsSetup;
+  readonly #carried: LiveInterrupt[] = [];
+  readonly #byCall = new Map<string | undefined, LiveInterrupt[]>();
+  /** They count only if the run ends interrupted. */
+  readonly #raised: LiveInterrupt[] = [];
   #bytes = 0;
 
-  constructor(run: LiveRun) {
-    this.#run = run;
+  constructor(setup: InterruptsSetup) {
+    this.#setup = setup;
+  }
+
+  /** Restores the thread's interrupts as the last run left them, and gives them this run's answers. */
+  carryOver(): void {
+    const { record, request } = this.#setup.start;
+    for (const { snapshot, ...stored } of record.interrupts) {
+      const { id, toolCallId } = stored.interrupt;
+      const move = request?.resumption.moves.get(id);
+      const actor = this.#spawn(id, { snapshot: move?.from ?? snapshot });
+      if (move) actor.send(move.event);
+      const carried = { stored, actor, entry: request?.resumption.entries.get(id) };
+      this.#carried.push(carried);
+      this.#byCall.set(toolCallId, [...this.#of({ id: toolCallId }), carried]);
+    }
+  }
+
+  get hasRaised(): boolean {
+    return this.#raised.length > 0;
+  }
+
+  /** Whether a person was asked to approve the call. */
+  hasApproval(call: Call): boolean {
+    return this.#of(call).some(({ stored }) => stored.kind === "approval");
+  }
+
+  /** Whether this run's input answers one of the call's interrupts. */
+  isResumed(call: Call): boolean {
+    return this.#of(call).some(({ entry }) => entry);
+  }
+
+  /** The answer to a call's own question, unless the call asks again. */
+  answerTo(call: Call): { isGiven: boolean; payload: unknown } | undefined {
+    const question = this.#of(call).find(({ stored }) => stored.kind === "question");
+    if (
+      !question?.entry ||
+      this.#raised.some(({ stored }) => stored.interrupt.toolCallId === call.id)
+    )
+      return undefined;
+    return {
+      isGiven: question.actor.snapshot.value === "approved",
+      payload: question.entry.payload,
+    };
+  }
+
+  /** What the model is told, unless this very input clears the call with these very arguments. */
+  redeem(call: Call): string | undefined {
+    const interrupts = this.#of(call);
+    if (interrupts.length === 0) return resultTexts.denied;
+    const now = this.#setup.start.record.createdAt;
+    const redeem = { type: "redeem", now, argumentsDigest: sha256(call.arguments ?? "") } as const;
+    const refused = interrupts.find(
+      ({ actor, entry }) => entry?.status !== "resolved" || !actor.snapshot.can(redeem),
+    );
+    if (refused) return refusalOf(refused);
+    for (const { actor } of interrupts) actor.send(redeem);
+    return undefined;
   }
 
   requireApproval(call: Call): void {
@@ -44,51 +123,50 @@ export class Interrupts {
     } catch (cause) {
       throw new RunError("unsupported_run_state", { cause });
     }
-    if (!call && this.raised.some((other) => other.name === name)) return;
+    if (!call && this.#raised.some(({ stored }) => stored.name === name)) return;
     const interrupt = this.#complete({ reason: "input_required", message, responseSchema }, call);
     this.#raise({ kind: "question", name: call ? undefined : name, interrupt }, call);
   }
 
-  /** Takes an interrupt as another agent wrote it. */
+  /** Takes an interrupt as another agent wrote it. An id or an expiry that is of no use is replaced. */
   pass(interrupt: Interrupt): void {
-    const { id, expiresAt } = interrupt;
-    const answerable = isUsableId(id);
-    const repeated = this.raised.some((other) => other.interrupt.id === id);
-    if (!answerable || repeated || (expiresAt !== undefined && isNaN(Date.parse(expiresAt)))) {
-      const cause = new Error("An interrupt needs an id of its own and a readable expiry");
-      throw new RunError("unsupported_run_state", { cause });
-    }
-    this.#raise({
-      kind: "question",
-      agentId: id,
-      interrupt: { ...interrupt, expiresAt: expiresAt ?? this.#expiry() },
-    });
+    const { id: agentId, expiresAt = "" } = interrupt;
+    const isFree =
+      isUsableId(agentId) && !this.#raised.some(({ stored }) => stored.interrupt.id === agentId);
+    const usable = {
+      id: isFree ? agentId : randomUUID(),
+      expiresAt: isNaN(Date.parse(expiresAt)) ? this.#expiry() : expiresAt,
+    };
+    this.#raise({ kind: "question", agentId, interrupt: { ...interrupt, ...usable } });
   }
 
   /**
-   * What was raised, under ids that the thread has not used. Some agents give every question of a
-   * node one id, and an answer that is sent twice must not answer the next.
+   * The interrupts to store. Some agents give every question of a node one id, and an answer that
+   * is sent twice must not answer the next. So one whose id the thread has used gets another.
    */
-  async withUnusedIds(): Promise<StoredInterrupt[]> {
-    const { instance, record } = this.#run;
-    return Promise.all(
-      this.raised.map(async (stored) => {
-        const { agentId: interruptId, snapshot } = stored;
-        if (interruptId === undefined || record.turn === 1) return stored;
-        if (!(await instance.patientStore.find(record, { interruptId }))) return stored;
-        const id = randomUUID();
-        const context = { ...snapshot.context, interruptId: id };
-        return {
-          ...stored,
-          interrupt: { ...stored.interrupt, id },
-          snapshot: { ...snapshot, context },
-        };
+  async toStore(
+    withRaised: boolean,
+    isIdTaken: (id: string) => Promise<boolean>,
+  ): Promise<StoredInterrupt[]> {
+    const raised = await Promise.all(
+      (withRaised ? this.#raised : []).map(async (live) => {
+        const { agentId, interrupt } = live.stored;
+        if (agentId === undefined || !(await isIdTaken(interrupt.id))) return live;
+        return this.#create({ ...live.stored, interrupt: { ...interrupt, id: randomUUID() } });
       }),
     );
+    return [...this.#carried, ...raised].map(({ stored, actor }) => ({
+      ...stored,
+      snapshot: actor.persisted(),
+    }));
+  }
+
+  #of({ id }: { id: string | undefined }): LiveInterrupt[] {
+    return this.#byCall.get(id) ?? [];
   }
 
   #expiry(): string {
-    const { clock, interruptTtlMs } = this.#run.settings;
+    const { clock, interruptTtlMs } = this.#setup.settings;
     return new Date(clock.now() + interruptTtlMs).toISOString();
   }
 
@@ -96,27 +174,47 @@ export class Interrupts {
     return { id: randomUUID(), ...interrupt, toolCallId: call?.id, expiresAt: this.#expiry() };
   }
 
-  #raise(
-    about: Pick<StoredInterrupt, "kind" | "name" | "agentId" | "interrupt">,
-    call?: Call,
-  ): void {
-    const { root, record, instance } = this.#run;
+  #raise(about: Omit<StoredInterrupt, "snapshot" | "turn">, call?: Call): void {
     // They all go out in one event.
     this.#bytes += Buffer.byteLength(JSON.stringify(about.interrupt));
-    if (this.#bytes > instance.limits.valueBytes) throw new RunError("value_too_large");
-    const { id, toolCallId, expiresAt } = about.interrupt;
+    if (this.#bytes > this.#setup.valueBytes) throw new RunError("value_too_large");
+    this.#raised.push(this.#create({ ...about, turn: this.#setup.start.record.turn }, call));
+  }
+
+  #create(stored: LiveInterrupt["stored"], call?: Call): LiveInterrupt {
+    const { id, toolCallId, expiresAt } = stored.interrupt;
+    const argumentsDigest = call && sha256(call.arguments ?? "");
     const input = {
       interruptId: id,
       toolCallId,
-      argumentsDigest: call && sha256(call.arguments),
+      argumentsDigest,
       expiresAt: Date.parse(expiresAt!),
     };
-    const actor = actorOf(interruptMachine, { input, ...root.inspectionOf(`interrupt ${id}`) });
-    this.raised.push({ ...about, snapshot: persist(actor.start()), turn: record.turn });
+    return { stored, actor: this.#spawn(id, { input }) };
+  }
+
+  #spawn(
+    id: string,
+    origin: ConstructorParameters<typeof MachineActor<typeof interruptMachine>>[1],
+  ) {
+    return new MachineActor(interruptMachine, origin, {
+      id: `interrupt ${id}`,
+      parent: this.#setup.parent,
+    }).start();
   }
 }
 
-/** A payload was checked against JSON Schema on admission; this adds refinements and transforms. */
+function refusalOf({ actor: { snapshot }, entry }: LiveInterrupt): string {
+  if (snapshot.value === "expired") return resultTexts.expired;
+  if (snapshot.value !== "denied" && snapshot.value !== "cancelled") return resultTexts.denied;
+  const { reason } = ((snapshot.value === "denied" && entry?.payload) || {}) as {
+    reason?: unknown;
+  };
+  if (typeof reason !== "string" || reason === "") return resultTexts.declined;
+  return `${resultTexts.declined} Their reason: ${JSON.stringify(reason.slice(0, 2000))}`;
+}
+
+/** A payload was checked against JSON Schema on admission. This adds refinements and transforms. */
 export async function parseAnswer<Value>(
   schema: Question<Value>["schema"],
   payload: unknown,

@@ -1,197 +1,266 @@
-import type { Message, TokenUsage } from "@ag-ui/core";
-import type { CallRecord, RunRecord } from "../../schema/documents.js";
+import { aggregateTokenUsage, type AGUIEvent } from "@ag-ui/core";
+import type { InspectionEvent } from "xstate";
+import { advance, MachineActor } from "../../machines/actor.js";
+import { runMachine } from "../../machines/run.js";
+import type { RunRecord } from "../../schema/documents.js";
 import type { Agent } from "../agent/agent.js";
-import { startedWithInput, terminalEvent } from "../delivery/lifecycle-events.js";
-import { RunError } from "../errors.js";
-import type { Thread } from "../thread/thread.js";
-import type { ParsedInput } from "../input/parse.js";
-import type { Instance } from "../runtime/instance.js";
-import { loggable } from "../runtime/logger.js";
-import type { Resumption } from "../runtime/resume.js";
-import type { Settings } from "../runtime/settings.js";
-import { outcomeAttributes } from "../runtime/telemetry.js";
-import { eraseLeftovers } from "../store/store.js";
-import { agentRunOf } from "./agent-run.js";
-import { Calls } from "./calls.js";
-import { Inheritance } from "./inheritance.js";
+import { loggable } from "../agent/logger.js";
+import type { Settings } from "../agent/settings.js";
+import type { Limits } from "../input/limits.js";
+import { resultStatusOf } from "../protocol/messages.js";
+import { AgentTrace } from "../telemetry/telemetry.js";
+import { idPrefix } from "../thread/calls.js";
+import { changeOf } from "../thread/changes.js";
+import type { RunRequest, RunStart } from "../thread/run-start.js";
+import { agentRunOf, type Report } from "./agent-run.js";
+import { AgentScope, type RunActor } from "./agent-scope.js";
+import { adopt, carryOver } from "./carried-calls.js";
 import { Interrupts } from "./interrupts.js";
-import { Lane } from "./lane.js";
-import { exceeds, Publisher } from "./publisher.js";
-import { lostRun, RecordWriter } from "./record-writer.js";
-import { idPrefix } from "./results.js";
-import { SharedState } from "./state.js";
+import type { Lease, Outcome } from "./lease.js";
+import { Output } from "./output.js";
+import type { RunParts } from "./parts.js";
+import { ResultMask, type MaskedMembers } from "./result-mask.js";
+import { SharedState } from "./shared-state.js";
+import { ThreadCalls } from "./thread-calls.js";
+import type { ToolCall } from "./tool-call.js";
+import { isLeftToClient } from "./tool-round.js";
+import { WithheldReasoning, type Reasons } from "./withheld-reasoning.js";
 
-/** What admission established about a run. */
-export interface Admitted {
-  record: RunRecord;
-  parsed: ParsedInput;
-  /** The thread with the input's messages and state. */
-  thread: Thread;
-  /** The input's messages that the thread did not hold. */
-  added: Message[];
-  /** Whether the input's messages say nothing of what its client holds. */
-  sendsOnlyNew: boolean;
-  forwardedProps: unknown;
-  resumption: Resumption;
-  state: unknown;
-  context: unknown;
+export interface RunSetup {
+  start: RunStart;
+  lease: Lease;
+  settings: Settings;
+  limits: Readonly<Limits>;
+  inspect: ((event: InspectionEvent) => void) | undefined;
+  onFirstToken?: () => void;
 }
 
-/** Leaves room, within the size limit, for the event that carries a value. */
-const ENVELOPE_BYTES = 1024;
+/** The thread's memory: what its agent is given back, and its clients never were. */
+interface Memory {
+  masked?: MaskedMembers;
+  reasons?: Reasons;
+}
 
-/** A run that this process owns: it drives the agent, and holds the parts that the agent acts on. */
-export class LiveRun {
-  readonly instance: Instance;
-  readonly settings: Settings;
-  readonly admitted: Admitted;
-  readonly writer: RecordWriter;
-  readonly publisher: Publisher;
-  readonly root: Lane;
-  readonly calls = new Calls(this);
-  readonly interrupts = new Interrupts(this);
-  readonly inheritance: Inheritance;
-  readonly state: SharedState;
-  readonly usage: TokenUsage[] = [];
-  result: unknown;
-  abandonedFor: Error | undefined;
+/** One run, from the value that it starts from to the values that end it. */
+export class LiveRun extends AgentScope {
+  readonly subagentRunId = undefined;
   /** The final record, or the error for which this process gave the run up. Never rejects. */
   readonly ended: Promise<RunRecord | Error>;
-  readonly #counts = { a: 0, r: 0, s: 0 };
+  readonly #lease: Lease;
+  readonly #report: Report = { usage: [] };
+  #result: RunRecord | Error | undefined;
   #resolveEnded!: (ended: RunRecord | Error) => void;
-  #takingOver: Promise<void> | undefined;
 
-  constructor(instance: Instance, settings: Settings, admitted: Admitted) {
-    const { record, thread } = admitted;
-    this.instance = instance;
-    this.settings = settings;
-    this.admitted = admitted;
-    this.writer = new RecordWriter(this, record);
-    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
-    this.inheritance = new Inheritance(this, admitted);
-    this.state = new SharedState(this, admitted.state);
-    this.publisher = new Publisher(instance, record, thread, {
-      onBadEvent: (error) => this.fail(error),
-      onStoreFailure: (error) => this.abandon(error),
-    });
-    this.root = new Lane(this, {
-      store: () => this.#storeOutcome(),
-      announce: () => this.#finish(this.record),
-      release: () => this.#finish(this.abandonedFor!),
-    });
-  }
-
-  get record(): RunRecord {
-    return this.writer.record;
-  }
-
-  get feed() {
-    return this.publisher.feed;
-  }
-
-  async drive(agent: Agent): Promise<void> {
-    const { record, added, resumption } = this.admitted;
+  constructor(setup: RunSetup) {
+    const { record, request } = setup.start;
     const { threadId, runId } = record;
-    this.instance.live.set(record.key, this);
-    this.instance.meters.live.add(1);
-    const storedInput = JSON.stringify({ threadId, runId, messages: added });
-    this.publisher.publishJson(startedWithInput(record, storedInput));
+    // A new run's actor starts at the beginning, and reaches the snapshot that admission stored.
+    const origin = request ? { input: { runId } } : { snapshot: record.snapshot };
+    const actor = new MachineActor(runMachine, origin, {
+      id: `run ${threadId}/${runId}`,
+      inspect: setup.inspect,
+    });
+    super(
+      partsOf(setup, actor, () => this),
+      actor,
+      request && new AgentTrace(record),
+    );
+    this.#lease = setup.lease;
+    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
+  }
+
+  /** Runs the agent. Never rejects. */
+  async drive(agent: Agent, request: RunRequest): Promise<void> {
+    const { interrupts } = this.parts;
+    this.startActor();
+    this.send({ type: "start" });
     try {
-      await (this.#takingOver = this.inheritance.takeOver());
-    } catch (error) {
-      return this.abandon(error);
-    }
-    try {
-      const restating = resumption.open.length > 0;
-      const { root } = this;
-      if (!restating && root.working) await root.trace.within(() => agent(agentRunOf(root)));
-      this.root.send({ type: "finish", awaiting: restating || this.interrupts.raised.length > 0 });
+      interrupts.carryOver();
+      carryOver(this, request);
+      if (this.calls.length > 0) await this.#lease.callsSaved();
+      // An input that leaves an interrupt open is only asked again.
+      const asksAgain = request.resumption.open.length > 0;
+      if (!asksAgain && this.isWorking)
+        await this.trace!.within(() => agent(agentRunOf(this, request, this.#report)));
+      this.send({ type: "finish", awaiting: asksAgain || interrupts.hasRaised });
     } catch (error) {
       this.fail(error);
     }
   }
 
-  cancel(reason: string): void {
-    this.root.send({ type: "cancel", reason });
+  /** Takes up a run whose process died, as far as its journal kept it, and fails it. */
+  endAsLost(journal: Iterable<AGUIEvent>): void {
+    const {
+      output: { transcript },
+      state,
+      interrupts,
+      start,
+    } = this.parts;
+    this.startActor();
+    for (const event of journal) {
+      transcript.apply(event);
+      state.replay(event);
+    }
+    interrupts.carryOver();
+    for (const { call: record } of start.carried) {
+      const call = adopt(this, record);
+      const shown = transcript.resultOf(call.id);
+      // The tool may have ended, and its result been stored, before the process died.
+      if (!shown || resultStatusOf(shown) === "unknown") call.announce({ again: true });
+    }
+    this.send({ type: "fail", code: "worker_lost" });
   }
 
-  /** What an agent throws once its lane is ending is only its reaction to that, and is dropped. */
-  fail(error: unknown, lane = this.root): void {
-    if (!lane.working) return;
-    const code = error instanceof RunError ? error.code : "internal_error";
-    this.logError(lane === this.root ? "A run failed" : "A subagent failed", error, { code });
-    lane.send({ type: "fail", code });
+  cancel(reason: string): void {
+    this.send({ type: "cancel", reason });
   }
 
   /** Gives the run up without an outcome. Its lease then lapses, unless it has ended elsewhere. */
   abandon(error: unknown): void {
-    if (this.feed.state === "live") {
-      this.abandonedFor = error instanceof Error ? error : loggable(error);
-      this.publisher.mute();
-      this.root.send({ type: "abandon" });
-      this.afterWrite();
+    if (this.actor.snapshot.status !== "active") return;
+    this.#result = error instanceof Error ? error : loggable(error);
+    this.parts.output.close();
+    this.#lease.release();
+    this.send({ type: "abandon" });
+  }
+
+  protected store(): void {
+    this.parts.output.close();
+    this.#outcome()
+      .then((outcome) => this.#lease.end(outcome))
+      .then(
+        (record) => {
+          this.#result = record;
+          this.send({ type: "stored" });
+        },
+        (error: unknown) => this.abandon(error),
+      );
+  }
+
+  protected announce(): void {
+    this.release();
+  }
+
+  protected release(): void {
+    this.parts.state.release();
+    this.#resolveEnded(this.#result!);
+  }
+
+  async #outcome(): Promise<Outcome> {
+    const {
+      start,
+      calls,
+      interrupts,
+      output: { transcript },
+      state,
+    } = this.parts;
+    const { record, thread, request } = start;
+    const { type: ending } = this.ending!;
+    const { live } = calls;
+    const waiting = live.filter((call) => call.state.hasTag("outlivesRun"));
+    for (const call of waiting) if (call.runId === record.runId) void calls.save(call);
+    // Frontend calls wait with an approval, as the model needs the results of both.
+    const delegated =
+      ending === "interrupt" ? live.filter((call) => call.state.value === "delegated") : [];
+    const unanswered = live.filter((call) => call.isStreamed && !call.result);
+    const { result, usage } = this.#report;
+
+    return {
+      interrupts: await interrupts.toStore(ending === "interrupt", (id) =>
+        this.#lease.isInterruptIdTaken(id),
+      ),
+      // What the run becomes once this has been stored.
+      snapshot: advance(runMachine, this.actor.persisted<RunRecord["snapshot"]>(), {
+        type: "stored",
+      }),
+      calls: [...waiting, ...delegated].map(({ snapshot }) => snapshot),
+      usedTools: record.usedTools || live.length > 0,
+      change: changeOf(
+        thread,
+        { messages: transcript.messages, state: state.value, memory: this.#memory() },
+        { turn: record.turn, isAgent: true, isUnprompted: request?.added.length === 0 },
+      ),
+      outcome: {
+        result: ending === "success" ? result : undefined,
+        usage: usage.length > 0 ? aggregateTokenUsage(usage) : undefined,
+        pendingToolCallIds:
+          ending === "success" && live.some(isLeftToClient) ? idsOf(unanswered) : undefined,
+        unknownToolCallIds: idsOf(live.filter((call) => call.state.value === "unknown")),
+      },
+    };
+  }
+
+  #memory(): Memory | undefined {
+    const {
+      state: { masked },
+      reasoning,
+      output,
+      start,
+    } = this.parts;
+    const reasons = reasoning.toStore((id) => output.transcript.get(id) !== undefined);
+    const isEmpty = Object.keys(masked).length + Object.keys(reasons).length === 0;
+    return isEmpty && start.thread.memory === undefined ? undefined : { masked, reasons };
+  }
+}
+
+/** A list for the outcome, which leaves out those that are empty. */
+const idsOf = (calls: ToolCall[]) => (calls.length > 0 ? calls.map(({ id }) => id) : undefined);
+
+function partsOf(
+  { start, lease, settings, limits, onFirstToken }: RunSetup,
+  actor: RunActor,
+  run: () => LiveRun,
+): RunParts {
+  const { record, thread } = start;
+  const { valueBytes } = limits;
+  const { masked, reasons } = (thread.memory ?? {}) as Memory;
+  const fail = (error: unknown) => run().fail(error);
+  const output = new Output({
+    start: thread,
+    lease,
+    isWorking: () => run().isWorking,
+    valueBytes,
+    onFirstToken,
+    onFault: fail,
+  });
+  const calls = new ThreadCalls({
+    start,
+    lease,
+    settings,
+    valueBytes,
+    fail,
+    abandon: (error) => run().abandon(error),
+  });
+  const mask = new ResultMask(start, calls);
+  const counts = { a: 0, r: 0, s: 0 };
+
+  function guarded(change: () => void): void {
+    try {
+      if (run().isWorking) change();
+    } catch (error) {
+      fail(error);
     }
-    this.logError("This process could not store more of a run", error);
   }
 
-  /** Only this process knows what the tool did, so that is stored for as long as the process lives. */
-  keepTrying(call: CallRecord): void {
-    this.instance.tirelessStore.putCalls([call]).then(
-      () => this.afterWrite(),
-      (error: unknown) =>
-        this.logError("A tool's result was never stored", error, { toolCallId: call.toolCallId }),
-    );
-  }
-
-  afterWrite(): void {
-    if (this.feed.state === "live") return;
-    Promise.allSettled([this.publisher.seal()])
-      .then(() => eraseLeftovers(this.instance.store, this.record))
-      .catch((error: unknown) => this.logError("Could not check for an erased thread", error));
-  }
-
-  logError(message: string, error: unknown, fields?: object): void {
-    const { threadId, runId } = this.record;
-    this.settings.logger.error({ threadId, runId, ...fields, err: loggable(error) }, message);
-  }
-
-  /** A value's JSON text. Throws if it has none, or if no event could carry it. */
-  measure(value: unknown): string {
-    const json = JSON.stringify(value);
-    const fits = !exceeds(json, this.instance.limits.valueBytes - ENVELOPE_BYTES);
-    if (!fits) throw new RunError("value_too_large");
-    return json;
-  }
-
-  /** An id for an assistant message, a reasoning message or a subagent. */
-  nextId(kind: "a" | "r" | "s"): string {
-    return `${idPrefix(this.record)}:${kind}${++this.#counts[kind]}`;
-  }
-
-  #storeOutcome(): void {
-    this.writer.storeOutcome(this.#takingOver).then(
-      () => this.root.send({ type: "stored" }),
-      (error: unknown) => this.abandon(error),
-    );
-  }
-
-  #finish(ended: RunRecord | Error): void {
-    const { live, meters } = this.instance;
-    live.delete(this.record.key);
-    meters.live.add(-1);
-    this.state.release();
-    if (ended instanceof Error) this.feed.abandon();
-    else {
-      meters.outcomes.add(1, outcomeAttributes(ended.status, this.root.ending));
-      this.feed.end(JSON.stringify(terminalEvent(ended)));
-    }
-    this.#resolveEnded(ended);
-  }
-
-  /** The store says that the run is no longer live. */
-  fenced(): void {
-    // While the outcome is being stored, that is this process's own doing, or the save will tell.
-    if (!this.root.working) return;
-    this.abandon(lostRun());
-  }
+  return {
+    start,
+    settings,
+    output,
+    calls,
+    mask,
+    interrupts: new Interrupts({ start, settings, valueBytes, parent: actor }),
+    state: new SharedState({ initial: thread.state, masked, output, mask, limits, guarded }),
+    reasoning: new WithheldReasoning(reasons),
+    callsSaved: () => lease.callsSaved(),
+    deferUntilCallsSaved: () => lease.deferUntilCallsSaved(),
+    nextId: (kind) => `${idPrefix(record)}:${kind}${++counts[kind]}`,
+    fail,
+    log(level, message, { err, ...fields } = {}) {
+      const { threadId, runId } = record;
+      settings.logger[level](
+        { threadId, runId, ...fields, ...(level === "error" && { err: loggable(err) }) },
+        message,
+      );
+    },
+  };
 }

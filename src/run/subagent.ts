@@ -1,43 +1,98 @@
-import { EventType, type SubagentStartedEvent } from "@ag-ui/core";
-import type { FailureCode } from "../../schema/errors.js";
-import { failureMessage } from "../delivery/lifecycle-events.js";
-import { Lane } from "./lane.js";
-import type { Extras } from "./text.js";
+import { EventType, type SubagentStartedEvent, type ToolCallResultEvent } from "@ag-ui/core";
+import { MachineActor } from "../../machines/actor.js";
+import { runMachine, type Ending } from "../../machines/run.js";
+import { failureMessages, type FailureCode } from "../../schema/errors.js";
+import { AgentTrace } from "../telemetry/telemetry.js";
+import { AgentScope } from "./agent-scope.js";
+import type { Extras } from "./owner.js";
+import type { ToolCall } from "./tool-call.js";
+
+type Started = Omit<SubagentStartedEvent, "type">;
 
 /** A child of a run or of another subagent, announced when it starts and when it ends. */
-export class Subagent {
-  readonly lane: Lane;
+export class Subagent extends AgentScope {
+  readonly subagentRunId: string;
   /** Resolves when it has ended: with the code of its failure, if it did not finish. */
   readonly ended: Promise<FailureCode | undefined>;
-  /** What a relayed agent's own ending adds to ours. */
+  /** What an emitted ending adds to ours. */
   extras: (Extras & { result?: unknown; outcome?: object }) | undefined;
+  protected readonly parent: AgentScope;
+  readonly #started: Started;
+  #resolveEnded!: (code: FailureCode | undefined) => void;
 
-  constructor(parent: Lane, started: Omit<SubagentStartedEvent, "type">, relayed: boolean) {
+  constructor(parent: AgentScope, started: Started) {
     const { subagentRunId, name } = started;
-    let resolve: (code: FailureCode | undefined) => void;
-    this.ended = new Promise((settle) => (resolve = settle));
-    const host = {
-      // Its outcome is stored with its run's, in the journal.
-      store: () => this.lane.send({ type: "stored" }),
-      announce: () => resolve(this.#announce(subagentRunId)),
-      release: () => resolve("run_cancelled"),
-    };
-    this.lane = new Lane(parent.run, host, { parent, subagentRunId, name, relayed });
-    const parentSubagentRunId = parent.parentage?.subagentRunId;
-    this.lane.publish({ type: EventType.SUBAGENT_STARTED, ...started, parentSubagentRunId });
+    const actor = new MachineActor(
+      runMachine,
+      { input: { runId: subagentRunId } },
+      { id: `subagent ${subagentRunId}`, parent: parent.actor },
+    );
+    super(parent.parts, actor, new AgentTrace(parent.parts.start.record, name, parent.trace));
+    this.subagentRunId = subagentRunId;
+    this.parent = parent;
+    this.#started = started;
+    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
   }
 
-  #announce(subagentRunId: string): FailureCode | undefined {
-    const ending = this.lane.ending!;
+  start(): this {
+    this.startActor();
+    this.send({ type: "start" });
+    this.parent.children.add(this);
+    this.publish({
+      type: EventType.SUBAGENT_STARTED,
+      ...this.#started,
+      parentSubagentRunId: this.parent.subagentRunId,
+    });
+    return this;
+  }
+
+  /** Its outcome is stored with its run's, in the journal. */
+  protected store(): void {
+    this.send({ type: "stored" });
+  }
+
+  protected announce(): void {
+    const { subagentRunId } = this;
+    const ending = this.ending!;
+    this.parent.children.delete(this);
     if (ending.type === "success" || ending.type === "interrupt") {
       const outcome = { type: ending.type === "success" ? "success" : "suspended" } as const;
-      const finished = { type: EventType.SUBAGENT_FINISHED, subagentRunId, outcome } as const;
-      this.lane.publish(Object.assign(finished, this.extras));
-      return undefined;
+      this.publish(
+        Object.assign(
+          { type: EventType.SUBAGENT_FINISHED, subagentRunId, outcome } as const,
+          this.extras,
+        ),
+      );
+      return this.#resolveEnded(undefined);
     }
     const code = ending.type === "failed" ? (ending.code as FailureCode) : "run_cancelled";
-    const message = failureMessage(code);
-    this.lane.publish({ type: EventType.SUBAGENT_ERROR, subagentRunId, message, code });
-    return code;
+    this.publish({
+      type: EventType.SUBAGENT_ERROR,
+      subagentRunId,
+      message: failureMessages[code],
+      code,
+    });
+    this.#resolveEnded(code);
+  }
+
+  protected release(): void {
+    this.#resolveEnded("run_cancelled");
+  }
+}
+
+/** A subagent that another agent's events describe. It only labels them, so its calls outlast it. */
+export class EmittedSubagent extends Subagent {
+  override endWith(ending: Ending): void {
+    if (ending.type === "cancelled" || ending.type === "failed") super.endWith(ending);
+    else this.send({ type: "finish", awaiting: ending.type === "interrupt" });
+  }
+
+  override keep(call: ToolCall): void {
+    this.parent.keep(call);
+  }
+
+  override publishResult(event: ToolCallResultEvent, runsHere: boolean): void {
+    if (this.actor.snapshot.hasTag("publishing")) super.publishResult(event, runsHere);
+    else this.parent.publishResult(event, runsHere);
   }
 }

@@ -1,25 +1,27 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Message } from "@ag-ui/core";
+import { MachineActor } from "../../machines/actor.js";
+import { runMachine } from "../../machines/run.js";
 import { FORMAT, type RunRecord } from "../../schema/documents.js";
 import type { AgentInput } from "../agent/agent.js";
 import { shuttingDown } from "../delivery/follow.js";
-import { ConflictError, NotFoundError } from "../errors.js";
-import { idPrefix } from "../run/results.js";
+import { ConflictError, NotFoundError, PersistenceError } from "../errors.js";
+import { idPrefix } from "../thread/calls.js";
 import { needsPrivilege } from "../thread/model-view.js";
 import { openTurn } from "../thread/opening.js";
 import type { Arrival } from "../thread/placement.js";
 import { defaultTitle } from "../thread/thread.js";
 import type { ThreadSync } from "../../schema/sync.js";
 import type { ParsedInput } from "../input/parse.js";
-import type { Admitted } from "../run/live-run.js";
-import { awaitingUntil, startedSnapshot } from "../run/record.js";
+import { awaitingUntil } from "../thread/interrupts.js";
+import { readCalls, type RunRequest, type RunStart } from "../thread/run-start.js";
 import { isLive, type InputTexts } from "../store/store.js";
 import type { RunOptions } from "./api.js";
 import { cancelRun } from "./cancel.js";
 import type { Instance } from "./instance.js";
-import { judgeResume, type Resumption } from "./resume.js";
-import type { Settings } from "./settings.js";
+import { judgeResume, type Resumption } from "../thread/resume.js";
+import type { Settings } from "../agent/settings.js";
 
 /** Each lost attempt means that another run was admitted, so only a flood reaches this. */
 const MAX_ATTEMPTS = 100;
@@ -30,7 +32,11 @@ interface Request {
   settings: Settings;
   sync?: ThreadSync;
   forwardedProps: unknown;
+  /** The store did not say whether it took this run. The request fails, but the write may land. */
+  onUnanswered: (run: Admitted) => void;
 }
+
+export type Admitted = RunStart & { request: RunRequest };
 
 /**
  * Takes the run's identity, its thread's next turn and its resume's decisions in one conditional
@@ -54,12 +60,17 @@ export async function admit(instance: Instance, request: Request): Promise<Admit
     try {
       if (head && isLive(head)) {
         const asksMore =
-          input.resume.length === 0 || (await planRun(instance, request, head)).added.some(isUsers);
+          input.resume.length === 0 ||
+          (await planRun(instance, request, head)).request.added.some(isUsers);
         if (!asksMore || request.settings.onBusyThread === "reject") throw busy(head);
         await cancelRun(instance, head, "superseded");
       } else {
         const { texts, ...plan } = await planRun(instance, request, head);
-        if (await store.admit(plan.record, texts)) return plan;
+        const isAdmitted = await store.admit(plan.record, texts).catch((error: unknown) => {
+          if (error instanceof PersistenceError) request.onUnanswered(plan);
+          throw error;
+        });
+        if (isAdmitted) return plan;
       }
     } catch (error) {
       // The thread was erased while it was being read.
@@ -75,6 +86,24 @@ export async function admit(instance: Instance, request: Request): Promise<Admit
       await sleep(Math.min(attempt * 5, 100));
     }
   }
+}
+
+/** Whether an admission that got no answer has landed, and the run is still waiting for its owner. */
+export async function hasLanded(instance: Instance, record: RunRecord): Promise<boolean> {
+  // Once the store answers again, a write that was on its way may take a little longer.
+  for (let look = 0; look < 4 && instance.state === "open"; look++) {
+    const found = await instance.tirelessStore.find(record, { runId: record.runId });
+    if (found) return found.key === record.key && found.revision === record.revision;
+    await sleep(instance.leaseMs / 4, undefined, { ref: false });
+  }
+  return false;
+}
+
+/** A run is reserved and started by the same write. */
+function startedSnapshot(runId: string): RunRecord["snapshot"] {
+  const actor = new MachineActor(runMachine, { input: { runId } }).start();
+  actor.send({ type: "start" });
+  return actor.persisted();
 }
 
 const isUsers = ({ role }: Message) => role === "user";
@@ -152,22 +181,19 @@ async function planRun(
     awaitingUntil: awaitingUntil(resumption.interrupts),
     calls: head?.calls ?? [],
     usedTools: head?.usedTools ?? false,
+    upstreamId: head && !head.history.start ? threadId : head?.upstreamId,
     title: defaultTitle(thread.messages),
     history: { start: thread.version, requester, follower },
   };
-  const state = options.state ?? thread.state;
-  const texts = { input: messagesText, inputState: stateText };
+  const isCurrent = sync?.since !== undefined && requester?.keeps === undefined;
+  const held = isCurrent ? thread.messages : messages;
+  const { state: hostState, context } = options;
   return {
     record,
-    parsed,
     thread,
-    added,
-    resumption,
-    state,
-    forwardedProps,
-    context: options.context,
-    sendsOnlyNew: sync?.since !== undefined,
-    texts,
+    request: { input: parsed.input, forwardedProps, hostState, context, added, held, resumption },
+    texts: { input: messagesText, inputState: stateText },
+    ...(await readCalls(store, record, thread, held)),
   };
 }
 

@@ -1,56 +1,17 @@
 import type { AgentCapabilities, Interrupt, Message, TokenUsage } from "@ag-ui/core";
 import type { InspectionEvent } from "xstate";
 import type { RunStatus } from "../../schema/documents.js";
-import type { Agent } from "../agent/agent.js";
-import type { RedactionPolicy } from "../agent/redaction.js";
+import type { ApprovedCall, RunSettings } from "../agent/settings.js";
 import type { EventStream } from "../delivery/stream.js";
 import type { Limits } from "../input/limits.js";
 import type { Store, ThreadId } from "../store/store.js";
 import type { Reservation } from "./capacity.js";
-import type { Clock } from "./clock.js";
-import type { Logger } from "./logger.js";
+import type { Logger } from "../agent/logger.js";
 
-export type { Reservation };
+export type { ApprovedCall, Reservation, RunSettings };
 
 export interface RunId extends ThreadId {
   runId: string;
-}
-
-export interface ApprovedCall<Context = unknown> extends RunId {
-  context: Context;
-  toolCallId: string;
-  name: string;
-  args: unknown;
-}
-
-/** Options that concern one run. The runtime's are the defaults for each. */
-export interface RunSettings<Context = unknown> {
-  agent?: Agent<Context>;
-  /** What clients see of tools' results and progress. Default: `redactAll`. */
-  redact?: RedactionPolicy;
-  /** What goes on the wire only if asked for. */
-  publish?: { reasoning?: boolean; toolProgress?: boolean };
-  /** What of the client's messages reaches the agent only if asked for. */
-  allowFromClient?: {
-    /** System and developer messages. */
-    instructions?: boolean;
-    /** Content parts that point at a URL or a provider's file. */
-    urls?: boolean;
-    /** The assistant's messages that only the client has. Default: "start", in a thread's first run only. */
-    history?: "start" | boolean;
-  };
-  /** Asked just before an approved tool runs. Anything but `true` means that it does not. */
-  authorize?: (call: ApprovedCall<Context>) => boolean | Promise<boolean>;
-  /** How long an approval or question stays open. Default: 15 minutes. */
-  interruptTtlMs?: number;
-  /** When a run is cancelled for taking too long. Default: 30 minutes. */
-  runTimeoutMs?: number;
-  /** What a new run does to its thread's live one. Default: "cancel". */
-  onBusyThread?: "cancel" | "reject";
-  /** What the requester's leaving does to its run. Default: "detach". */
-  onDisconnect?: "detach" | "cancel";
-  clock?: Clock;
-  logger?: Logger;
 }
 
 export interface RuntimeOptions<Context = unknown> extends RunSettings<Context> {
@@ -101,6 +62,8 @@ export interface RunReport extends RunId {
 }
 
 export interface RunStream extends EventStream {
+  readonly threadId: string;
+  readonly runId: string;
   /** The final record. Rejects if the store could not be given an outcome. */
   readonly outcome: Promise<RunReport>;
 }
@@ -199,7 +162,7 @@ export interface Runtime<Context = unknown> {
   listUnknownCalls(query: { scope: string; limit?: number }): Promise<UnknownCall[]>;
   /** Records what really became of an unknown call. The model sees it from the next turn on. */
   resolveCall(
-    call: ThreadId & { toolCallId: string },
+    call: ThreadId & { toolCallId: string; idempotencyKey?: string },
     outcome: { result: unknown } | { error: string },
   ): Promise<void>;
 

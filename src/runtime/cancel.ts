@@ -3,9 +3,9 @@ import { toolMachine } from "../../machines/tool.js";
 import { callStage, type RunRecord } from "../../schema/documents.js";
 import { shuttingDown } from "../delivery/follow.js";
 import { PersistenceError } from "../errors.js";
-import { advance } from "../run/actors.js";
-import { isPending } from "../run/interrupts.js";
-import { callRecord, resultTexts } from "../run/results.js";
+import { advance } from "../../machines/actor.js";
+import { isPending } from "../thread/interrupts.js";
+import { callRecord, resultTexts } from "../thread/calls.js";
 import { FAILING_MS } from "../store/repeating.js";
 import { eraseLeftovers, isLive, peekRun, type Listed } from "../store/store.js";
 import type { Instance } from "./instance.js";
@@ -59,7 +59,10 @@ export async function loseClaims({ store, settings }: Instance, run: RunRecord):
     updatedAt: settings.clock.now(),
   };
   const calls = run.calls.map((claim) =>
-    callRecord(run, { ...lost, snapshot: advance(toolMachine, claim, { type: "lose" }) }),
+    callRecord(run, {
+      ...lost,
+      snapshot: advance(toolMachine, claim, { type: "runEnded", ending: "lost", isOwn: false }),
+    }),
   );
   await store.putCalls(calls.filter(({ stage }) => stage === callStage.unknown));
 }
@@ -73,18 +76,21 @@ export async function lapseApprovals(
   ended: RunRecord,
 ): Promise<void> {
   const open = ended.interrupts.filter(isPending).map(({ interrupt }) => interrupt.toolCallId);
-  const ids = ended.calls
-    .map(({ context }) => context.toolCallId)
-    .filter((id) => !open.includes(id));
-  if (ended.status !== "failed" || ids.length === 0) return;
+  // A call's own record is written when it starts to wait. The run's has what happened since.
+  const withdrawn = new Map(
+    ended.calls
+      .filter(({ context }) => !open.includes(context.toolCallId))
+      .map((snapshot) => [
+        snapshot.context.toolCallId,
+        advance(toolMachine, snapshot, { type: "withdraw" }),
+      ]),
+  );
+  if (ended.status !== "failed" || withdrawn.size === 0) return;
   if ((await store.find(ended))?.key !== ended.key) return;
   const result = { content: resultTexts.denied };
   const updatedAt = settings.clock.now();
-  const calls = (await store.findCalls(ended, ids))
-    .map((call) => ({
-      ...call,
-      snapshot: advance(toolMachine, call.snapshot, { type: "withdraw" }),
-    }))
+  const calls = (await store.findCalls(ended, [...withdrawn.keys()]))
+    .map((call) => ({ ...call, snapshot: withdrawn.get(call.toolCallId)! }))
     .filter(({ stage, snapshot }) => stage === callStage.open && snapshot.status === "done");
   await store.putCalls(calls.map((call) => callRecord(ended, { ...call, result, updatedAt })));
   await eraseLeftovers(store, ended);

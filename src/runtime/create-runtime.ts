@@ -13,17 +13,17 @@ import {
 import { defaultLimits, limitsOf, type Limits } from "../input/limits.js";
 import { parseWithin, type ParsedInput } from "../input/parse.js";
 import { readSync } from "../input/sync.js";
-import { LiveRun, type Admitted } from "../run/live-run.js";
-import { exceeds } from "../run/publisher.js";
+import { exceeds } from "../input/size.js";
 import { isLive, type Store } from "../store/store.js";
-import { admit } from "./admission.js";
+import { admit, hasLanded, type Admitted } from "./admission.js";
 import type { RunOptions, RunStream, Runtime, RuntimeOptions } from "./api.js";
 import { cancelRun, lapseApprovals } from "./cancel.js";
 import { Capacity, reserve } from "./capacity.js";
 import { drain } from "./drain.js";
+import { DrivenRun } from "./driven-run.js";
 import { Footprint } from "./footprint.js";
-import { createInstance, type Instance } from "./instance.js";
-import { contain, loggable, type Logger } from "./logger.js";
+import { createInstance, type Instance, type OwnedRun } from "./instance.js";
+import { contain, loggable, type Logger } from "../agent/logger.js";
 import { checkId, findRun, threadOf } from "./lookup.js";
 import { Pacer } from "./pacer.js";
 import { queriesOf } from "./queries.js";
@@ -32,7 +32,8 @@ import { threadMethods } from "./threads.js";
 import { recoverRun } from "./recovery.js";
 import { currentReport } from "./report.js";
 import { attachedStream, liveStream, replayStream } from "./run-stream.js";
-import { runtimeSettings, settingsForRun, type Settings } from "./settings.js";
+import { runtimeSettings, settingsForRun } from "./settings.js";
+import type { Settings } from "../agent/settings.js";
 import { followingStream, threadStream } from "./thread-stream.js";
 import { startUpkeep } from "./upkeep.js";
 
@@ -76,33 +77,39 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       // A run that exists is replayed or refused, which takes no place.
       if (refusal && !(await instance.store.find({ scope, threadId }, { runId }))) throw refusal;
       const counted = withStore(instance, footprint.counting(instance.store));
-      const request = { parsed, options: runOptions, settings: forRun };
+      const onUnanswered = (unanswered: Admitted) => {
+        // Its sender will retry, and has to find a run that somebody drives.
+        const drive = (isStored: boolean) =>
+          isStored ? launch(unanswered, forRun, agent).ended : undefined;
+        ended = hasLanded(instance, unanswered.record).then(drive, () => {});
+      };
+      const request = { parsed, options: runOptions, settings: forRun, onUnanswered };
       const admitted = await admit(counted, { ...request, ...readSync(forwardedProps) });
 
       let stream: RunStream;
       if ("record" in admitted) {
         const run = launch(admitted, forRun, agent);
         ended = run.ended;
-        stream = liveStream(run);
+        stream = liveStream(instance, run, admitted, parsed, forRun);
       } else stream = await replayStream(counted, admitted, parsed, logger);
       footprint.holdWhileRead(stream);
-      return Object.assign(stream, { threadId, runId });
+      return stream;
     } finally {
       if (ended) void ended.then(footprint.release.bind(footprint));
       else footprint.release();
     }
   }
 
-  function launch(admitted: Admitted, forRun: Settings, agent: Agent): LiveRun {
-    if (admitted.resumption.ignored > 0) {
+  function launch(admitted: Admitted, forRun: Settings, agent: Agent): OwnedRun {
+    if (admitted.request.resumption.ignored > 0) {
       const { threadId, runId } = admitted.record;
       forRun.logger.warn(
         { threadId, runId },
         "Ignored a resume entry for an interrupt that was never raised.",
       );
     }
-    const run = new LiveRun(instance, forRun, admitted);
-    void run.drive(agent);
+    const run = new DrivenRun(instance, forRun, admitted);
+    run.drive(agent, admitted.request);
     instance.viewing.announce(admitted.record);
     if (instance.state === "overdue" || instance.state === "closed")
       run.fail(new RunError("server_shutdown"));

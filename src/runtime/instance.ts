@@ -1,16 +1,34 @@
 import { randomUUID } from "node:crypto";
+import { getHeapStatistics } from "node:v8";
 import type { InspectionEvent } from "xstate";
+import type { RunRecord } from "../../schema/documents.js";
+import type { Feed } from "../delivery/feed.js";
 import { JournalWriter } from "../delivery/journal.js";
 import { Viewing } from "../delivery/viewing.js";
 import type { Limits } from "../input/limits.js";
-import type { LiveRun } from "../run/live-run.js";
 import { Contact } from "../store/contact.js";
 import { dependable, type Handling } from "../store/dependable.js";
 import { FAILING_MS, type Patience } from "../store/repeating.js";
 import type { Store } from "../store/store.js";
-import { loggable } from "./logger.js";
-import type { Settings } from "./settings.js";
-import { createMeters, type Meters } from "./telemetry.js";
+import { loggable } from "../agent/logger.js";
+import type { Settings } from "../agent/settings.js";
+import { Budget } from "./budget.js";
+import { createMeters, type Meters } from "../telemetry/telemetry.js";
+
+/** A run that this runtime drives. */
+export interface OwnedRun {
+  /** As last stored. */
+  readonly record: RunRecord;
+  readonly feed: Feed;
+  /** The final record, or the error for which this process gave the run up. Never rejects. */
+  readonly ended: Promise<RunRecord | Error>;
+  cancel(reason: string): void;
+  fail(error: unknown): void;
+  /** Gives the run up without an outcome. */
+  abandon(error: unknown): void;
+  /** The store says that the run is no longer this runtime's. */
+  fenced(): void;
+}
 
 /** What the parts of one runtime share. */
 export interface Instance {
@@ -31,7 +49,9 @@ export interface Instance {
   readonly leaseMs: number;
   readonly inspect: ((event: InspectionEvent) => void) | undefined;
   /** The runs that this runtime owns, by key. */
-  readonly live: Map<string, LiveRun>;
+  readonly live: Map<string, OwnedRun>;
+  /** What those runs keep of their output, and what they have yet to get into the journal. */
+  readonly budgets: { output: Budget; backlog: Budget };
   state: "open" | "draining" | "overdue" | "closed";
 }
 
@@ -84,6 +104,11 @@ export function createInstance(
     viewing: new Viewing(store, ({ key }) => instance.live.get(key)?.feed),
     meters: createMeters(),
     live: new Map(),
+    budgets: {
+      // A quarter of the heap, at two bytes a character.
+      output: new Budget(getHeapStatistics().heap_size_limit / 8),
+      backlog: new Budget(given.limits.journalBytes),
+    },
     state: "open",
   };
   return instance;

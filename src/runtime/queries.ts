@@ -3,9 +3,9 @@ import { toolMachine } from "../../machines/tool.js";
 import type { RunRecord } from "../../schema/documents.js";
 import { redactAll } from "../agent/redaction.js";
 import { ConfigurationError, ConflictError, NotFoundError } from "../errors.js";
-import { advance } from "../run/actors.js";
-import { isPending } from "../run/interrupts.js";
-import { asText, callRecord, idempotencyKey, redacted } from "../run/results.js";
+import { advance } from "../../machines/actor.js";
+import { isPending } from "../thread/interrupts.js";
+import { asText, callRecord, idempotencyKey, redacted } from "../thread/calls.js";
 import { peekRun, type ThreadRef } from "../store/store.js";
 import type { Runtime, UnknownCall } from "./api.js";
 import type { Instance } from "./instance.js";
@@ -20,7 +20,7 @@ import {
   threadOf,
 } from "./lookup.js";
 import { currentReport, isoTime } from "./report.js";
-import { openInterrupts } from "./resume.js";
+import { openInterrupts } from "../thread/interrupts.js";
 import { checkScope } from "./settings.js";
 
 /** How many deleted threads of one id are searched for a call. */

@@ -1,108 +1,169 @@
-import { randomUUID } from "node:crypto";
-import { EventType, type AGUIEvent } from "@ag-ui/core";
-import { runMachine } from "../../machines/run.js";
+import { EventType, type AGUIEvent, type ToolCallStartEvent } from "@ag-ui/core";
+import { MachineActor } from "../../machines/actor.js";
 import { toolMachine } from "../../machines/tool.js";
-import { callStage, type RunRecord } from "../../schema/documents.js";
-import { readJournal } from "../delivery/journal.js";
+import {
+  callStage,
+  type CallRecord,
+  type RunRecord,
+  type ToolSnapshot,
+} from "../../schema/documents.js";
+import { linesAfter } from "../delivery/journal.js";
 import { NotFoundError } from "../errors.js";
-import { callsOf, resultStatusOf } from "../protocol/messages.js";
-import { patchInPlace } from "../protocol/patch.js";
-import { Transcript } from "../protocol/transcript.js";
-import { changeOf } from "../thread/changes.js";
-import { readThread, startOf } from "../thread/read.js";
-import { expand, isShortForm } from "../thread/short-forms.js";
+import type { Lease, Outcome } from "../run/lease.js";
+import { LiveRun } from "../run/live-run.js";
+import { eraseLeftovers, type Store } from "../store/store.js";
+import { outcomeAttributes } from "../telemetry/telemetry.js";
+import { callRecord, stateOf } from "../thread/calls.js";
+import { readForRun, startOf } from "../thread/read.js";
+import { expand, isShortForm, runsElsewhere, unmarked } from "../thread/short-forms.js";
 import type { Thread } from "../thread/thread.js";
-import { advance } from "../run/actors.js";
-import { endedRecord } from "../run/record.js";
-import { callRecord, resultEvent, resultMessageId, resultTexts } from "../run/results.js";
-import { eraseLeftovers } from "../store/store.js";
 import type { Instance } from "./instance.js";
-import { outcomeAttributes } from "./telemetry.js";
+import { lostRun } from "./owner-lease.js";
+import { RunWriter } from "./run-writer.js";
 
-/**
- * Fails a live run as `worker_lost`. The save is under the revision that was read, so it loses to
- * an owner that has moved on, and an owner that has not can claim and store nothing after it.
- */
-export async function recoverRun(instance: Instance, run: RunRecord): Promise<RunRecord> {
-  const { store, settings } = instance;
-  const now = settings.clock.now();
-  const start = await readThread(store, startOf(run));
-  const { transcript, state, sequence } = await readSurvivors(instance, run, start);
+/** Adds nothing to the journal, where the lost owner's last writes may still land. */
+class RecoveryLease extends RunWriter implements Lease {
+  journalled = 0;
 
-  const lost = run.calls.map((snapshot) => advance(toolMachine, snapshot, { type: "lose" }));
-  const unknown = lost.filter(({ value }) => value === "unknown");
-  const ids = unknown.map(({ context }) => context.toolCallId);
-  const stored = new Map((await store.findCalls(run, ids)).map((call) => [call.toolCallId, call]));
-  const streamed = new Map(transcript.messages.flatMap(callsOf).map((call) => [call.id, call]));
-  const calls = unknown.map((snapshot) => {
-    const { toolCallId } = snapshot.context;
-    const held = stored.get(toolCallId);
-    // The tool ended, and its result was stored, before the process died.
-    if (held?.stage === callStage.resolved) return held;
-    const own = { runId: run.runId, arguments: streamed.get(toolCallId)?.function.arguments };
-    const result = { content: resultTexts.unknown };
-    return callRecord(run, { ...own, ...held, snapshot, result, updatedAt: now });
-  });
-  if (calls.length > 0) await store.putCalls(calls);
+  append(): void {}
+  hold(): void {}
+  deferUntilCallsSaved(): void {}
+  release(): void {}
 
-  for (const { toolCallId, runId, snapshot, result } of calls) {
-    const shown = transcript.resultOf(toolCallId);
-    if (!streamed.has(toolCallId) || (shown && resultStatusOf(shown) !== "unknown")) continue;
-    transcript.apply(
-      resultEvent(shown?.id ?? resultMessageId(run, runId, toolCallId), {
-        snapshot,
-        result: result!,
-      }),
-    );
+  claim(): Promise<void> {
+    return Promise.reject(lostRun());
   }
-  const unknownIds = calls
-    .filter(({ stage }) => stage === callStage.unknown)
-    .map((c) => c.toolCallId);
 
-  const { thread, messagesText, stateText } = changeOf(
-    start,
-    { messages: transcript.messages, state },
-    { turn: run.turn, isAgent: true },
-  );
-  const failure = { type: "fail", code: "worker_lost" } as const;
-  const ended = endedRecord(run, {
-    snapshot: advance(runMachine, run.snapshot, failure, { type: "closed" }, { type: "stored" }),
-    now,
-    sequence: sequence + 1,
+  async end(outcome: Outcome): Promise<RunRecord> {
+    await this.callsSaved();
+    return this.saveOutcome(outcome, this.journalled);
+  }
+}
+
+/** Fails a live run as `worker_lost`, through the same machines and code that end any run. */
+export async function recoverRun(instance: Instance, lost: RunRecord): Promise<RunRecord> {
+  const { store, settings, limits, inspect, meters } = instance;
+  const thread = await readForRun(store, startOf(lost));
+  const journal = await readSurvivors(store, lost, thread);
+  const lease = new RecoveryLease(instance, settings, store, lost);
+  lease.journalled = journal.events.length;
+
+  // This save loses to an owner that has moved on. One that has not can claim nothing after it, so
+  // only now is it safe to say of any call that it did not run.
+  await lease.save({});
+  instance.live.get(lost.key)?.fenced();
+  const carried = (await callsOfLost(store, lost, journal)).map((call) => ({
+    call,
+    isDropped: false,
+  }));
+  const start = {
+    record: lease.record,
     thread,
-    raised: [],
-    calls: lost.filter(({ value }) => value !== "unknown"),
-    usedTools: true,
-    outcome: { unknownToolCallIds: unknownIds.length > 0 ? unknownIds : undefined },
-  });
-  const saved = await store
-    .save({ ...ended, writeId: randomUUID() }, { output: messagesText, outputState: stateText })
-    .catch(async (error: unknown) => {
-      if (error instanceof NotFoundError) await eraseLeftovers(store, run);
-      throw error;
-    });
-  const { threadId, runId } = run;
-  const fields = { threadId, runId, code: failure.code, unknownToolCallIds: unknownIds };
+    pastCalls: new Map(),
+    takenCallIds: new Set<string>(),
+    carried,
+  };
+  const run = new LiveRun({ start, lease, settings, limits, inspect });
+  run.endAsLost(journal.events);
+  const ended = await run.ended;
+  if (ended instanceof NotFoundError) await eraseLeftovers(store, lost);
+  if (ended instanceof Error) throw ended;
+
+  const { threadId, runId, outcome, status, snapshot } = ended;
+  const fields = {
+    threadId,
+    runId,
+    code: "worker_lost",
+    unknownToolCallIds: outcome?.unknownToolCallIds ?? [],
+  };
   settings.logger.error(fields, "A run lost its process and was recovered");
-  instance.meters.recoveries.add(1);
-  instance.meters.outcomes.add(1, outcomeAttributes(saved.status, saved.snapshot.context.ending));
-  instance.live.get(run.key)?.fenced();
-  return saved;
+  meters.recoveries.add(1);
+  meters.outcomes.add(1, outcomeAttributes(status, snapshot.context.ending));
+  return ended;
+}
+
+interface Survivors {
+  events: AGUIEvent[];
+  /** The calls that the journal shows, by id. */
+  calls: Map<string, { start: ToolCallStartEvent; arguments: string; runsHere: boolean }>;
+  /** The ids of the calls whose results it shows. */
+  answered: Set<string>;
 }
 
 /** What the journal kept of a run, up to its first gap. */
-async function readSurvivors({ store }: Instance, run: RunRecord, start: Thread) {
-  const transcript = new Transcript(start.messages);
-  let { state } = start;
-  let sequence = 0;
-  for (let batches; (batches = await readJournal(store, run, sequence)).length > 0;) {
-    for (const json of batches.flatMap(({ events }) => events)) {
-      const event = JSON.parse(isShortForm(json) ? expand(json, start) : json) as AGUIEvent;
-      transcript.apply(event);
-      if (event.type === EventType.STATE_SNAPSHOT) state = event.snapshot;
-      if (event.type === EventType.STATE_DELTA) state = patchInPlace(state, event.delta);
-      sequence++;
+async function readSurvivors(store: Store, run: RunRecord, thread: Thread): Promise<Survivors> {
+  const { events, calls, answered }: Survivors = {
+    events: [],
+    calls: new Map(),
+    answered: new Set(),
+  };
+  for (
+    let pages;
+    (pages = linesAfter(await store.readJournal(run, events.length), events.length)).length > 0;
+  ) {
+    for (const line of pages.flatMap(({ lines }) => lines)) {
+      const event = JSON.parse(
+        isShortForm(line) ? expand(line, thread) : unmarked(line),
+      ) as AGUIEvent;
+      events.push(event);
+      if (event.type === EventType.TOOL_CALL_START) {
+        // Format 1 did not mark the calls that run elsewhere.
+        const runsHere = run.history.start !== undefined && !runsElsewhere(line);
+        calls.set(event.toolCallId, { start: event, arguments: "", runsHere });
+      } else if (event.type === EventType.TOOL_CALL_ARGS)
+        calls.get(event.toolCallId)!.arguments += event.delta;
+      else if (event.type === EventType.TOOL_CALL_RESULT) answered.add(event.toolCallId);
     }
   }
-  return { transcript, state, sequence };
+  return { events, calls, answered };
+}
+
+/** The last that is known of each call that a lost run had claimed, carried over or streamed. */
+async function callsOfLost(
+  store: Store,
+  run: RunRecord,
+  journal: Survivors,
+): Promise<CallRecord[]> {
+  const unsettled = new Map(run.calls.map((snapshot) => [snapshot.context.toolCallId, snapshot]));
+  const ids = [...new Set([...unsettled.keys(), ...journal.calls.keys()])];
+  const stored = new Map((await store.findCalls(run, ids)).map((call) => [call.toolCallId, call]));
+
+  return ids.flatMap((toolCallId) => {
+    const [record, held, shown] = [
+      stored.get(toolCallId),
+      unsettled.get(toolCallId),
+      journal.calls.get(toolCallId),
+    ];
+    if (record && (!held || outranks(record, held, journal.answered.has(toolCallId))))
+      return record;
+    const snapshot = held ?? (shown?.runsHere ? unclaimed(shown.start) : undefined);
+    if (!snapshot) return [];
+    const own = {
+      runId: run.runId,
+      arguments: shown?.arguments,
+      parentMessageId: shown?.start.parentMessageId,
+    };
+    return callRecord(run, {
+      ...own,
+      ...record,
+      snapshot,
+      result: undefined,
+      updatedAt: run.updatedAt,
+    });
+  });
+}
+
+/** Whether a call's own record is later news than its snapshot in the run's. */
+function outranks({ stage }: CallRecord, held: ToolSnapshot, isAnswered: boolean): boolean {
+  if (stateOf(held) !== "executing") return stage !== callStage.open;
+  // That a claimed call did not run counts only if this very run said so.
+  return stage === callStage.resolved || (stage === callStage.notRun && isAnswered);
+}
+
+function unclaimed({ toolCallId, toolCallName: name }: ToolCallStartEvent): ToolSnapshot {
+  const actor = new MachineActor(toolMachine, {
+    input: { toolCallId, name, executor: "server" },
+  }).start();
+  actor.send({ type: "endArguments" });
+  return actor.persisted();
 }

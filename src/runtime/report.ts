@@ -1,9 +1,9 @@
 import type { RunRecord, StoredInterrupt } from "../../schema/documents.js";
 import { failureMessage } from "../delivery/lifecycle-events.js";
-import { isPending } from "../run/interrupts.js";
+import { stateOf } from "../thread/calls.js";
+import { at, isPending } from "../thread/interrupts.js";
 import type { RunReport } from "./api.js";
 import type { Instance } from "./instance.js";
-import { at } from "./resume.js";
 
 /** A run's interrupts as they stand now. An ended run never changes: later runs hold the answers. */
 export async function currentInterrupts({ store, settings }: Instance, run: RunRecord) {
@@ -44,10 +44,10 @@ export function reportOf(run: RunRecord, interrupts = run.interrupts): RunReport
       ...interrupt,
       status: snapshot.value,
     })),
-    calls: run.calls.map(({ value, context: { toolCallId, name } }) => ({
-      toolCallId,
-      name,
-      status: typeof value === "string" ? value : "executing",
+    calls: run.calls.map((snapshot) => ({
+      toolCallId: snapshot.context.toolCallId,
+      name: snapshot.context.name,
+      status: stateOf(snapshot),
     })),
     ...run.outcome,
     createdAt: isoTime(run.createdAt),

@@ -1,6 +1,6 @@
 import type { RunRecord } from "../../schema/documents.js";
 import type { Instance } from "./instance.js";
-import { loggable } from "./logger.js";
+import { loggable } from "../agent/logger.js";
 
 const PAGE = 100;
 

@@ -9,11 +9,12 @@ import { Reader, type Source } from "../delivery/reader.js";
 import type { EventStream, Sink } from "../delivery/stream.js";
 import { latestOf, readState } from "../thread/read.js";
 import type { ParsedInput } from "../input/parse.js";
-import { isPending } from "../run/interrupts.js";
-import type { LiveRun } from "../run/live-run.js";
+import { isPending } from "../thread/interrupts.js";
+import type { Settings } from "../agent/settings.js";
+import type { RunStart } from "../thread/run-start.js";
 import type { RunReport, RunStream } from "./api.js";
-import type { Instance } from "./instance.js";
-import type { Logger } from "./logger.js";
+import type { Instance, OwnedRun } from "./instance.js";
+import type { Logger } from "../agent/logger.js";
 import { currentInterrupts, reportOf } from "./report.js";
 
 interface Requester {
@@ -25,11 +26,15 @@ interface Requester {
 
 /** What the sender of a run's input reads. */
 class RequesterStream extends Reader implements RunStream {
+  readonly threadId: string;
+  readonly runId: string;
   readonly #requester: Requester;
   #outcome: Promise<RunReport> | undefined;
 
   constructor(source: Source, requester: Requester) {
     super(source, requester.onLeave);
+    this.threadId = requester.parsed.input.threadId;
+    this.runId = requester.parsed.input.runId;
     this.#requester = requester;
   }
 
@@ -51,14 +56,19 @@ class RequesterStream extends Reader implements RunStream {
 const echoOf = ({ input, json }: ParsedInput) =>
   input.messages.some(({ id }) => id === "") ? undefined : json;
 
-export function liveStream(run: LiveRun): RunStream {
-  const { instance, settings, feed, ended } = run;
-  const { record, parsed } = run.admitted;
-  // No closure here may hold `run`, or a requester that never reads would keep its transcript.
+export function liveStream(
+  instance: Instance,
+  { feed, ended }: OwnedRun,
+  start: RunStart,
+  parsed: ParsedInput,
+  settings: Settings,
+): RunStream {
+  const { record } = start;
+  // No closure here may hold the run or `start`, or a requester that never reads would keep its transcript.
   const cancel = () => instance.live.get(record.key)?.cancel("disconnected");
   const lag = record.history.requester;
   const echo = echoOf(parsed);
-  const thread = lag && run.admitted.thread;
+  const thread = lag && start.thread;
   const source: Source = async (reader) => {
     const drained = thread
       ? sendStart(reader, record, thread, lag, echo)

@@ -1,14 +1,10 @@
 import { z } from "zod";
 import { redactAll } from "../agent/redaction.js";
 import { ConfigurationError } from "../errors.js";
-import type { RunOptions, RunSettings, RuntimeOptions } from "./api.js";
-import { systemClock } from "./clock.js";
-import { contain, stderrLogger, type Logger } from "./logger.js";
-
-type Defaulted = Exclude<keyof RunSettings, "agent" | "authorize" | "publish" | "allowFromClient">;
-
-/** The settings in force for one run. */
-export type Settings = RunSettings & Required<Pick<RunSettings, Defaulted>>;
+import type { RunSettings, Settings } from "../agent/settings.js";
+import type { RunOptions, RuntimeOptions } from "./api.js";
+import { systemClock } from "../agent/clock.js";
+import { contain, stderrLogger, type Logger } from "../agent/logger.js";
 
 /** A longer `setTimeout` fires at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;

@@ -20,7 +20,7 @@ import { isLive, type ThreadId } from "../store/store.js";
 import { withLateResults } from "../thread/late-results.js";
 import { latestOf } from "../thread/read.js";
 import type { Instance } from "./instance.js";
-import { openInterrupts } from "./resume.js";
+import { openInterrupts } from "../thread/interrupts.js";
 
 /** A follower that has missed more runs than this is given the thread instead of each of them. */
 const MOST_MISSED_RUNS = 20;

@@ -2,7 +2,7 @@ import type { RunRecord } from "../../schema/documents.js";
 import { ConflictError, NotFoundError } from "../errors.js";
 import { Contact } from "../store/contact.js";
 import { OUTAGE_LEASES, type Instance } from "./instance.js";
-import { loggable } from "./logger.js";
+import { loggable } from "../agent/logger.js";
 import { recoverRun } from "./recovery.js";
 import { eraseIdle, sweepOrphans } from "./retention.js";
 

@@ -23,10 +23,11 @@ export interface RunTexts {
   inputState?: string;
   output?: string;
   outputState?: string;
+  outputMemory?: string;
 }
 
 export type InputTexts = Pick<RunTexts, "input" | "inputState">;
-export type OutputTexts = Pick<RunTexts, "output" | "outputState">;
+export type OutputTexts = Pick<RunTexts, "output" | "outputState" | "outputMemory">;
 
 /** The texts that were asked for of one run. */
 export type Turn = Partial<RunTexts> & { turn: number };

@@ -2,7 +2,7 @@ import type { Message, ToolMessage } from "@ag-ui/core";
 import { callsOf, isPrompt } from "../protocol/messages.js";
 import { oursIn } from "../protocol/metadata.js";
 import { isSame } from "../protocol/patch.js";
-import { sameArguments } from "../run/results.js";
+import { sameArguments } from "./calls.js";
 import { contentKey, contentMark, shortDigest } from "./thread.js";
 
 /** A prompt and the messages that answer it. What comes before a list's first prompt has none. */

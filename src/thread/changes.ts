@@ -1,5 +1,10 @@
 import type { Message } from "@ag-ui/core";
-import type { MessagesChange, StateChange, ThreadVersion } from "../../schema/documents.js";
+import type {
+  MessagesChange,
+  ValueChange,
+  ValueVersion,
+  ThreadVersion,
+} from "../../schema/documents.js";
 import { canonicalJson } from "../input/canonical.js";
 import { isPrompt, leading } from "../protocol/messages.js";
 import { diff, isSame } from "../protocol/patch.js";
@@ -24,6 +29,7 @@ export interface Change {
   /** What to store, as JSON text. */
   messagesText: string;
   stateText: string | undefined;
+  memoryText: string | undefined;
 }
 
 /**
@@ -33,16 +39,32 @@ export interface Change {
  */
 export function changeOf(
   before: Thread,
-  after: Pick<Thread, "messages" | "state">,
+  after: Pick<Thread, "messages" | "state" | "memory">,
   author: Author,
 ): Change {
   const messages = messagesChange(before, after.messages, author);
   const state = stateChange(before, after, author);
-  const version = { messages: messages.version, state: state.version };
+  const memory = after.memory ?? before.memory;
+  const remembered =
+    memory === undefined
+      ? undefined
+      : valueChange(before.memory ?? {}, memory, before.version?.memory, author.turn);
+  const version = {
+    messages: messages.version,
+    state: state.version,
+    memory: remembered?.version ?? before.version?.memory,
+  };
   return {
-    thread: { messages: after.messages, state: after.state, marks: messages.marks, version },
+    thread: {
+      messages: after.messages,
+      state: after.state,
+      memory,
+      marks: messages.marks,
+      version,
+    },
     messagesText: messages.text,
     stateText: state.text,
+    memoryText: remembered?.text,
   };
 }
 
@@ -118,27 +140,35 @@ function stateChange(
   // Format 1 has nothing to build on, and does not say who wrote its state.
   const isFormat1 = !before.version && before !== EMPTY_THREAD;
   const stored = before.version?.state;
-  const patch = diff(isFormat1 ? NO_STATE : before.state, state);
-  if (patch?.length === 0) {
+  const change = valueChange(isFormat1 ? NO_STATE : before.state, state, stored, turn);
+  if (!change)
     return { version: stored && { ...stored, messages: Math.min(stored.messages, length) } };
-  }
 
   const isSilent = isUnprompted && length === before.messages.length;
-  const about = {
-    to: turn,
-    messages: length,
-    supersedes: !isSilent
-      ? undefined
-      : ((stored?.messages === length ? stored.supersedes : undefined) ??
-        stateDigest(before.state)),
-    byAgent: isAgent || isFormat1 || stored?.byAgent === true,
+  const earlier = stored?.messages === length ? stored.supersedes : undefined;
+  const supersedes = isSilent ? (earlier ?? stateDigest(before.state)) : undefined;
+  const byAgent = isAgent || isFormat1 || stored?.byAgent === true;
+  return {
+    text: change.text,
+    version: { ...change.version, messages: length, supersedes, byAgent },
   };
-  const whole = JSON.stringify({ value: state } satisfies StateChange);
+}
+
+/** A patch, unless the patches so far add up to half of the value. Nothing, if it is unchanged. */
+function valueChange(
+  before: unknown,
+  value: unknown,
+  stored: ValueVersion | undefined,
+  turn: number,
+) {
+  const patch = diff(before, value);
+  if (patch?.length === 0) return undefined;
+  const whole = JSON.stringify({ value } satisfies ValueChange);
   if (stored && patch) {
-    const text = JSON.stringify({ patch } satisfies StateChange);
+    const text = JSON.stringify({ patch } satisfies ValueChange);
     const patchChars = stored.patchChars + text.length + (turn - stored.to) * TEXT_OVERHEAD;
     if (patchChars < whole.length / 2)
-      return { text, version: { ...about, from: stored.from, patchChars } };
+      return { text, version: { from: stored.from, to: turn, patchChars } };
   }
-  return { text: whole, version: { ...about, from: turn, patchChars: 0 } };
+  return { text: whole, version: { from: turn, to: turn, patchChars: 0 } };
 }

@@ -1,7 +1,7 @@
 import type { Message } from "@ag-ui/core";
 import type { CallRecord } from "../../schema/documents.js";
 import { resultStatusOf } from "../protocol/messages.js";
-import { resultEvent } from "../run/results.js";
+import { resultEvent } from "./calls.js";
 import type { Store, ThreadRef } from "../store/store.js";
 
 /** Gives tool messages the content that their calls have on record. The same list, if none changes. */

@@ -2,9 +2,9 @@ import type { ContentPart, Message, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { CallRecord } from "../../schema/documents.js";
 import { REDACTED } from "../agent/redaction.js";
 import { merged } from "../merged.js";
-import { relayMemo, resultTexts } from "../run/results.js";
+import { meaningOf, relayMemo, resultTexts } from "./calls.js";
 import { withheldMark, type Thread } from "./thread.js";
-import type { RunSettings } from "../runtime/api.js";
+import type { RunSettings } from "../agent/settings.js";
 import { callsOf, isInstruction, resultStatusOf } from "../protocol/messages.js";
 import { ourMetadata } from "../protocol/metadata.js";
 
@@ -32,7 +32,8 @@ export function pairResults(
 
   const shown = new Set<string>();
   const paired: Message[] = [];
-  for (const message of messages) {
+  const lastAsked = messages.findLastIndex(({ role }) => role === "user");
+  for (const [position, message] of messages.entries()) {
     if (message.role === "tool") continue;
     if (message.role !== "assistant" || !message.toolCalls?.length) {
       paired.push(message);
@@ -46,7 +47,9 @@ export function pairResults(
       if (truth && shown.has(call.id)) continue;
       shown.add(call.id);
       toolCalls.push(truth ? asRecorded(call, truth) : call);
-      if (truth?.waiting) continue;
+      // The agent may yet report it, unless the user has moved on.
+      if (truth?.waiting || (truth?.snapshot.value === "unreported" && position > lastAsked))
+        continue;
       const result = resultFor(call.id, truth, given.get(call.id)?.shift(), trusted);
       const { subagentRunId } = message;
       paired.push(subagentRunId === undefined ? result : { ...result, subagentRunId });
@@ -83,10 +86,19 @@ function resultFor(
     return usable ? given : failed("unavailable", resultTexts.unavailable);
   }
   const { snapshot, result } = truth;
-  if (snapshot.value === "delegated") return given ?? failed("unanswered", resultTexts.unanswered);
+  if (snapshot.value === "unreported") return failed("unavailable", resultTexts.unavailable);
+  if (snapshot.value === "delegated") {
+    const standIn = relayMemo({ memo: truth.memo, executor: snapshot.context.executor })?.standIn;
+    return (
+      given ??
+      (standIn === undefined
+        ? failed("unanswered", resultTexts.unanswered)
+        : { ...base, content: standIn })
+    );
+  }
   if (!result) return failed("denied", resultTexts.denied);
   if (snapshot.value === "done") return merged(base, { content: result.content });
-  return failed(snapshot.value as string, result.content);
+  return failed(meaningOf(snapshot).status!, result.content);
 }
 
 /** Fills in the unavailable results of the client's own tools from the messages that it brought. */

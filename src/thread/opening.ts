@@ -10,7 +10,7 @@ import { changeOf, type Change } from "./changes.js";
 import { beforeAdded, keptByCopy, keptByFollower, mayReplaceState } from "./lag.js";
 import { withLateResults } from "./late-results.js";
 import { place, type Arrival, type Placement } from "./placement.js";
-import { latestOf, readThread } from "./read.js";
+import { latestOf, readForRun, readThread } from "./read.js";
 import { EMPTY_THREAD, isNoState, withheldMark, type Thread } from "./thread.js";
 
 export type Request = Omit<Arrival, "branch"> & {
@@ -36,7 +36,7 @@ export async function openTurn(
   request: Request,
 ): Promise<Opening> {
   const { sync, hostState } = request;
-  const stored = head ? await readThread(store, latestOf(head)) : EMPTY_THREAD;
+  const stored = head ? await readForRun(store, latestOf(head)) : EMPTY_THREAD;
   const messages = head ? await withLateResults(store, head, stored.messages) : stored.messages;
   const branch = head && sync?.branch && (await branchOf(store, head, messages, sync.branch));
   const placement = place({ ...stored, messages }, { ...request, branch });

@@ -1,5 +1,10 @@
 import type { Message } from "@ag-ui/core";
-import type { MessagesChange, RunRecord, StateChange } from "../../schema/documents.js";
+import type {
+  MessagesChange,
+  RunRecord,
+  ValueChange,
+  ValueVersion,
+} from "../../schema/documents.js";
 import { NotFoundError } from "../errors.js";
 import { deepFreeze } from "../input/freeze.js";
 import { patchInPlace } from "../protocol/patch.js";
@@ -27,13 +32,14 @@ export async function readChanges<Change>(
   store: Store,
   { run, withOutput }: Moment,
   { from, to }: { from: number; to: number },
-  names: readonly [input: keyof RunTexts, output: keyof RunTexts],
+  names: readonly (keyof RunTexts)[],
 ): Promise<{ turn: number; change: Change }[]> {
   const turns = await store.readTurns(run, from, to, names);
   if (turns.length <= to - from) throw new NotFoundError("thread");
   return turns.flatMap((texts) => {
     const { turn } = texts;
-    const wanted = turn === run.turn && !withOutput ? names.slice(0, 1) : names;
+    const wanted =
+      turn === run.turn && !withOutput ? names.filter((name) => name.startsWith("input")) : names;
     return wanted.flatMap((name) =>
       texts[name] ? { turn, change: JSON.parse(texts[name]) as Change } : [],
     );
@@ -67,15 +73,33 @@ export async function readThread(store: Store, moment: Moment): Promise<Thread> 
 export async function readState(store: Store, moment: Moment): Promise<unknown> {
   const version = versionOf(moment);
   if (!version) return (await readThread(store, moment)).state;
-  if (!version.state) return NO_STATE;
-  const changes = await readChanges<StateChange>(store, moment, version.state, [
-    "inputState",
-    "outputState",
+  return version.state
+    ? readValue(store, moment, version.state, ["inputState", "outputState"])
+    : NO_STATE;
+}
+
+/** The thread with its memory, which only a run needs. */
+export async function readForRun(store: Store, moment: Moment): Promise<Thread> {
+  const version = versionOf(moment)?.memory;
+  if (!version) return readThread(store, moment);
+  const [thread, memory] = await Promise.all([
+    readThread(store, moment),
+    readValue(store, moment, version, ["outputMemory"]),
   ]);
+  return Object.freeze({ ...thread, memory: deepFreeze(memory) });
+}
+
+async function readValue(
+  store: Store,
+  moment: Moment,
+  version: ValueVersion,
+  names: readonly (keyof RunTexts)[],
+): Promise<unknown> {
+  const changes = await readChanges<ValueChange>(store, moment, version, names);
   return changes
     .slice(changes.findLastIndex(({ change }) => "value" in change))
     .reduce<unknown>(
-      (state, { change }) => ("patch" in change ? patchInPlace(state, change.patch) : change.value),
-      NO_STATE,
+      (value, { change }) => ("patch" in change ? patchInPlace(value, change.patch) : change.value),
+      {},
     );
 }

@@ -12,6 +12,16 @@ type ShortForm =
   | { type: EventType.STATE_SNAPSHOT; snapshot: JsonPatch }
   | { type: EventType.MESSAGES_SNAPSHOT; messages: (Message | Range)[] };
 
+/**
+ * Marks the start of a call that the client or a relayed agent runs. Any other call runs only after
+ * a claim, so recovery knows that one without a claim did not run.
+ */
+export const elsewhereForm = (json: string) => `!${json}`;
+
+export const runsElsewhere = (line: string) => line.startsWith("!");
+
+export const unmarked = (line: string) => (runsElsewhere(line) ? line.slice(1) : line);
+
 export const isShortForm = (line: string) => line.startsWith("~");
 
 /**

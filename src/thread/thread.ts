@@ -1,12 +1,14 @@
 import { hash } from "node:crypto";
 import { contentToText, type Message } from "@ag-ui/core";
-import type { ThreadVersion } from "../../schema/documents.js";
+import type { RunRecord, ThreadVersion } from "../../schema/documents.js";
 import { canonicalJson } from "../input/canonical.js";
 
 /** A thread as it stood at one moment. It is frozen, since runs and readers share it. */
 export interface Thread {
   messages: readonly Message[];
   state: unknown;
+  /** JSON that no client is shown. Absent if there is none, or if it was not read. */
+  memory?: unknown;
   /** What is remembered of messages: those that left the view, and those that were denied a privilege. */
   marks: readonly string[];
   /** How it is stored. Absent if it is not, or only in format 1. */
@@ -40,6 +42,12 @@ export const contentMark = (message: Message) => shortDigest(`content ${contentK
 
 /** Keeps a later run that allows more, such as a job's, from obeying what a client was not allowed to send. */
 export const withheldMark = (message: Message) => shortDigest(`withheld ${contentKey(message)}`);
+
+/** A version 8 UUID, which leaves its bits to the maker. The epoch keeps an erased thread from coming back. */
+export function upstreamThreadId({ scope, threadId, epoch, upstreamId }: RunRecord): string {
+  const hex = hash("sha256", JSON.stringify([scope, threadId, epoch]));
+  return upstreamId ?? hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
+}
 
 const TITLE_LENGTH = 80;
 

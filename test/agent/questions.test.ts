@@ -77,12 +77,15 @@ test.for([
     "a question in a subagent",
     (run) => run.subagent({ name: "child", messages: "Go" }, (child) => child.ask(size)),
   ],
-  [
-    "two interrupts of one id",
-    (run) => [1, 2].forEach(() => run.interrupt({ id: "i", reason: "x" })),
-  ],
 ] as const)("%s fails with unsupported_run_state", async ([, agent]) => {
   const app = await serve({ agent });
   expect((await app.run({})).at(-1).code).toBe("unsupported_run_state");
   expect((await app.runtime.listInterrupts({ scope: "ada" })).interrupts).toEqual([]);
+});
+
+test("two interrupts of one id are both asked, under ids that tell them apart", async () => {
+  const agent = (run) => ["a", "b"].forEach((reason) => run.interrupt({ id: "i", reason }));
+  const { interrupts } = (await (await serve({ agent })).run({})).at(-1).outcome;
+  expect(interrupts).toMatchObject([{ id: "i", reason: "a" }, { reason: "b" }]);
+  expect(interrupts[1].id).not.toBe("i");
 });

@@ -13,6 +13,8 @@ async function faultyProxy(port) {
     /** What clients have sent, as text. WebSocket frames are masked. */
     sent: "",
     connections: 0,
+    /** How many times something has come down. */
+    replies: 0,
     isDown: false,
     /** Cuts the next connection over which this many more bytes come down. */
     cutAfter: Infinity,
@@ -38,6 +40,7 @@ async function faultyProxy(port) {
       server.write(chunk);
     });
     server.on("data", (chunk) => {
+      network.replies++;
       const room = network.cutAt?.test(chunk) ? 0 : network.cutAfter;
       client.write(chunk.subarray(0, room));
       network.cutAfter -= chunk.length;

@@ -51,10 +51,12 @@ describe.each(["sse", "websocket"])("over %s", (transport) => {
   test("a silently dead connection is replaced, and a quiet one is not", async () => {
     const { agent, release } = pausing();
     const { tab, network } = await site(transport, { agent }, { heartbeatMs: 50 });
-    const quiet = tab({ idleTimeoutMs: 400 });
+    const quiet = tab({ idleTimeoutMs: 1500 });
     const running = quiet.agent.runAgent();
     await halfway(quiet.events);
-    await new Promise((resolve) => setTimeout(resolve, 600));
+    // That many heartbeats take longer than the timeout.
+    const enough = network.replies + 35;
+    await expect.poll(() => network.replies, { timeout: 20_000 }).toBeGreaterThan(enough);
     expect(quiet.statuses).toEqual(["connecting", "streaming"]);
     network.freeze();
     release();

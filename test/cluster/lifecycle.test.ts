@@ -90,7 +90,9 @@ test.concurrent(
   "a slow recovery leaves nothing of a thread that was deleted meanwhile",
   async () => {
     const { db, options } = deployment();
-    const [owner, slow] = await Promise.all([app.serve(options), other.serve(options)]);
+    // The recovery has fenced the owner, so the deletion waits for the lease to lapse.
+    const brief = { ...options, leaseMs: 1000 };
+    const [owner, slow] = await Promise.all([app.serve(brief), other.serve(options)]);
     const { thread, input } = await approvedUpTo(owner, "tool");
     const write = thread.hold("before result");
     const recovery = slow.call("recover", { ...thread.ref, runId: input.runId });

@@ -1,11 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import {
-  interruptMachine,
-  runMachine,
-  stepMachine,
-  textMachine,
-  toolMachine,
-} from "ag-ui-actors/machines";
+import { interruptMachine, runMachine, stepMachine, textMachine } from "ag-ui-actors/machines";
 import { expect, test } from "vitest";
 import { createActor } from "xstate";
 import { getSimplePaths } from "xstate/graph";
@@ -86,61 +80,13 @@ test("steps alternate between start and end on every path", () => {
   }
 });
 
-test("a text starts at its first content, and ends only if it started", () => {
-  const sent = events(
-    { type: "delta", empty: true },
-    { type: "delta", empty: false },
-    "open",
-    "close",
-  );
-  const input = { messageId: "m", kind: "text" } as const;
-  const paths = walk(textMachine, input, sent);
+test("a text takes deltas only between its start and its end", () => {
+  const paths = walk(textMachine, { messageId: "m", kind: "text" }, events("open", "close"));
   expectAllReached(textMachine, paths);
-  for (const { log, snapshot } of paths.filter(({ snapshot }) => snapshot.value === "closed")) {
-    expect([count(log, "!end"), snapshot.status]).toEqual([count(log, "!start"), "done"]);
-  }
-  expect(
-    createActor(textMachine, { input }).getSnapshot().can({ type: "delta", empty: true }),
-  ).toBe(false);
-});
-
-const toolEvents = (idempotent) =>
-  events(
-    ..."endArguments requireApproval approve deny withdraw execute claimed resolve throw reject".split(
-      " ",
-    ),
-    ..."delegate stop pause fail lose".split(" "),
-    { type: "retry", idempotent },
-  );
-const toolPaths = (executor, idempotent) =>
-  walk(toolMachine, { toolCallId: "c", name: "refund", executor }, toolEvents(idempotent));
-
-test("a call runs at most once, after its claim, and after approval if it asked for one", () => {
-  const paths = toolPaths("server", false);
-  expectAllReached(toolMachine, paths, ["executing.reclaiming", "relayed", "delegated"]);
   for (const { log, snapshot } of paths) {
-    expect(count(log, "!run")).toBeLessThanOrEqual(1);
-    if (snapshot.hasTag("settled")) expect(log.at(-1)).toBe("!record");
-    if (!log.includes("!run")) continue;
-    const before = log.slice(0, log.indexOf("!run"));
-    expect(before.slice(-2)).toEqual(["!claim", "claimed"]);
-    expect(before.includes("approve")).toBe(before.includes("requireApproval"));
-    expect(snapshot.value).not.toBe("denied");
+    expect(snapshot.hasTag("takesDeltas")).toBe(count(log, "!start") > count(log, "!end"));
+    expect(snapshot.status === "done").toBe(count(log, "!end") === 1);
   }
-});
-
-test("only an idempotent call leaves unknown by running again", () => {
-  const again = toolPaths("server", true).filter(({ snapshot }) =>
-    snapshot.matches("executing.reclaiming"),
-  );
-  expect(again.length).toBeGreaterThan(0);
-  for (const { log } of again) expect(log.slice(-3)).toEqual(["!record", "retry", "!claim"]);
-});
-
-test.for(["client", "relay"])("a call that the %s answers never runs here", (executor) => {
-  const paths = toolPaths(executor, false);
-  expect(paths.some(({ snapshot }) => snapshot.value === "delegated")).toBe(true);
-  for (const { log } of paths) expect(log).not.toContain("!run");
 });
 
 test("an interrupt takes one decision, and afterwards only what agrees with it", () => {

@@ -8,6 +8,7 @@ import {
   redactNone,
 } from "ag-ui-actors";
 import { chatAgent } from "ag-ui-actors/ai-sdk";
+import { DurableAgent } from "ag-ui-actors/client";
 import { copilotRunner } from "ag-ui-actors/copilotkit";
 import { fetchHandler } from "ag-ui-actors/fetch";
 import { consoleFetchHandler, consoleHandler, statelyInspector } from "ag-ui-actors/inspect";
@@ -41,6 +42,7 @@ const withTool = (tool) =>
 
 test.for<[string, string, (runtime: any, option: any) => unknown]>([
   ["chatAgent", "toolApproval", (_, option) => chatAgent({ model: scriptedModel([]), ...option })],
+  ["DurableAgent", "retries", (_, option) => new DurableAgent({ url: "/agent", ...option })],
   ["a tool", "needApproval", (_, option) => withTool(option)],
   ["a tool", "onInputAvailable", (_, option) => withTool(option)],
   ["a tool", "contextSchema", (_, option) => withTool(option)],

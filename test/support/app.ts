@@ -101,7 +101,7 @@ export async function serve(options = {}) {
       return events;
     },
     /** What a reloaded page is given. */
-    async reload() {
+    async reload(this: void) {
       const events = await collect(runtime.connect(thread));
       checkStream(events, { threadId });
       const { messages } = ofType(events, "MESSAGES_SNAPSHOT")[0];

@@ -52,16 +52,30 @@ function trailOf(toolCallId: string, facts: Facts): Trail {
   const trail = new Trail(toolMachine, name, { toolCallId, name, executor });
   if (streaming) return trail;
   trail.send({ type: "endArguments" });
-  if (gated) trail.send({ type: "requireApproval" });
-  if (approved) trail.send({ type: "approve" });
+  const check = { type: "check", idempotent: false } as const;
+  const ended = (ending: "cancelled" | "lost") =>
+    ({ type: "runEnded", ending, isOwn: true }) as const;
+  const decided = (consent: "given" | "refused") =>
+    ({ type: "carryOver", consent, isResume: true }) as const;
+  if (gated) trail.send(check, { type: "checked", needsPerson: true });
+  if (approved) trail.send(decided("given"));
   const ran = outcome === "done" || outcome === "unknown" || (approved && outcome === "errored");
-  if (claimed || ran) trail.send({ type: "execute" }, { type: "claimed" });
+  if (claimed || ran)
+    trail.send(check, { type: "checked", needsPerson: false }, { type: "claimed" });
 
   if (outcome === "done") trail.send({ type: "resolve" });
-  else if (outcome === "unknown") trail.jump({ type: "lose" });
-  else if (outcome === "errored") trail.jump({ type: claimed || ran ? "throw" : "reject" });
-  else if (outcome === "denied" && gated && !approved) trail.send({ type: "deny" });
-  else if (outcome === "denied") trail.jump({ type: "stop" });
+  else if (outcome === "unknown") trail.jump(ended("lost"));
+  else if (outcome === "errored" && (claimed || ran)) trail.jump({ type: "throw" });
+  // Events do not say whether the tool threw or was never started.
+  else if (outcome === "errored")
+    trail.jump(
+      check,
+      { type: "checked", needsPerson: false },
+      { type: "claimed" },
+      { type: "throw" },
+    );
+  else if (outcome === "denied" && gated && !approved) trail.send(decided("refused"));
+  else if (outcome === "denied") trail.jump(ended("cancelled"));
   return trail;
 }
 

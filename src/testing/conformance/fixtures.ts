@@ -15,7 +15,7 @@ export type Checks = Record<string, (store: Store) => Promise<void>>;
 
 export const INPUT = { input: '{"keep":0,"messages":[]}' };
 
-export const ALL_TEXTS = ["input", "inputState", "output", "outputState"] as const;
+export const ALL_TEXTS = ["input", "inputState", "output", "outputState", "outputMemory"] as const;
 
 /** A live first run, by default of a new thread. */
 export function firstRun(changes: Partial<RunRecord> = {}): RunRecord {

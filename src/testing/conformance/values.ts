@@ -32,7 +32,7 @@ async function assertRoundTrip(store: Store, value: unknown, text: string, outpu
   const call = callOf(run, "call", { stage: callStage.resolved, arguments: text, memo: value });
   const entries = [entryOf(run, 1, 1, text), entryOf(run, 2, 2)];
   await Promise.all([
-    store.save(change, { output, outputState: text }),
+    store.save(change, { output, outputState: text, outputMemory: `{"":${text}}` }),
     store.putCalls([call]),
     store.append(entries),
   ]);
@@ -45,6 +45,7 @@ async function assertRoundTrip(store: Store, value: unknown, text: string, outpu
   same("input", turn?.input, text);
   same("output", turn?.output, output);
   same("state", [turn?.inputState, turn?.outputState], [`[${text}]`, text]);
+  same("memory", turn?.outputMemory, `{"":${text}}`);
   same("call", await store.findCalls(run, ["call"]), [call]);
   same("journal", await wholeJournal(store, run), entries);
 }

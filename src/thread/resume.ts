@@ -7,9 +7,9 @@ import type { RunRecord, StoredInterrupt } from "../../schema/documents.js";
 import { ConflictError } from "../errors.js";
 import { canonicalJson, sha256 } from "../input/canonical.js";
 import { isObject, type JsonObject } from "../input/member.js";
-import { actorOf, advance, persist } from "../run/actors.js";
-import { isPending } from "../run/interrupts.js";
-import { asText, sameArguments } from "../run/results.js";
+import { MachineActor } from "../../machines/actor.js";
+import { at, isPending, openInterrupts } from "./interrupts.js";
+import { asText, sameArguments } from "./calls.js";
 import type { Store } from "../store/store.js";
 
 /** What an input's `resume` does to its thread's interrupts, if the run is admitted. */
@@ -23,6 +23,8 @@ export interface Resumption {
   /** What this run is the first to learn. An expiry counts as `cancelled`. */
   fresh: ResumeEntry[];
   ignored: number;
+  /** For each interrupt that was open: the snapshot that it had, and the event that moves it now. */
+  moves: Map<string, { from: StoredInterrupt["snapshot"]; event: InterruptEvent }>;
 }
 
 /** Bounds the queries that a list of made-up ids can cause. */
@@ -32,18 +34,6 @@ const decisionSchema = z.union([
   z.boolean(),
   z.looseObject({ approved: z.boolean(), reason: z.string().nullish() }),
 ]);
-
-/** An interrupt as it stands at a time. */
-export function at(now: number, stored: StoredInterrupt): StoredInterrupt {
-  if (!isPending(stored)) return stored;
-  return { ...stored, snapshot: advance(interruptMachine, stored.snapshot, { type: "tick", now }) };
-}
-
-/** A thread's open interrupts, given its latest run, which always carries them all. */
-export const openInterrupts = (latest: RunRecord, now: number): Interrupt[] =>
-  latest.interrupts
-    .filter((stored) => isPending(at(now, stored)))
-    .map(({ interrupt }) => interrupt);
 
 /** Judges all entries as a unit. Throws `resume_rejected` if any cannot stand. Writes nothing. */
 export async function judgeResume(
@@ -58,10 +48,14 @@ export async function judgeResume(
     entries: new Map(),
     fresh: [],
     ignored: 0,
+    moves: new Map(),
   };
   if (!head) return Object.assign(result, { ignored: resume.length });
 
   const known = new Map(head.interrupts.map((stored) => [stored.interrupt.id, at(now, stored)]));
+  for (const { interrupt, snapshot } of head.interrupts.filter(isPending)) {
+    result.moves.set(interrupt.id, { from: snapshot, event: { type: "tick", now } });
+  }
   await addEarlier(known, store, head, resume);
   const reject = (member: string, problem: string) =>
     new ConflictError("resume_rejected", `${member} ${problem}.`, {
@@ -81,7 +75,7 @@ export async function judgeResume(
         continue;
       throw reject(`resume[${index}]`, "contradicts an earlier entry for the same interrupt");
     }
-    const actor = actorOf(interruptMachine, { snapshot: stored.snapshot }).start();
+    const actor = new MachineActor(interruptMachine, { snapshot: stored.snapshot }).start();
     const event = eventOf(entry, stored, now);
     if (typeof event === "string") throw reject(`resume[${index}].payload`, event);
     if (
@@ -94,7 +88,7 @@ export async function judgeResume(
         "differs from the call, whose arguments cannot be edited",
       );
     }
-    if (!actor.getSnapshot().can(event)) {
+    if (!actor.snapshot.can(event)) {
       const { value } = stored.snapshot;
       const problem =
         value === "expired"
@@ -103,7 +97,8 @@ export async function judgeResume(
       throw reject(`resume[${index}]`, problem);
     }
     actor.send(event);
-    known.set(entry.interruptId, { ...stored, snapshot: persist(actor) });
+    known.set(entry.interruptId, { ...stored, snapshot: actor.persisted() });
+    if (isPending(stored)) result.moves.set(entry.interruptId, { from: stored.snapshot, event });
     result.entries.set(entry.interruptId, entry);
   }
 

@@ -1,6 +1,12 @@
 import { EventType, type ContentPart, type ToolCallResultEvent } from "@ag-ui/core";
 import { ContentPartSchema } from "@ag-ui/core/schemas";
-import { callStage, FORMAT, type CallRecord, type RunRecord } from "../../schema/documents.js";
+import {
+  callStage,
+  FORMAT,
+  type CallRecord,
+  type RunRecord,
+  type ToolSnapshot,
+} from "../../schema/documents.js";
 import { applyPolicy, type RedactionPolicy } from "../agent/redaction.js";
 import { ourMetadata } from "../protocol/metadata.js";
 import { isSameJson, sha256 } from "../input/canonical.js";
@@ -45,18 +51,44 @@ export function redacted(
   return { content, published: keepsParts ? shown : asText(shown) };
 }
 
-function stageOf({ value }: CallRecord["snapshot"]): CallRecord["stage"] {
-  if (value === "unknown") return callStage.unknown;
-  if (value === "done" || value === "errored") return callStage.resolved;
-  return value === "denied" || value === "delegated" ? callStage.notRun : callStage.open;
-}
+type StoredState = Extract<ToolSnapshot["value"], string> | "executing";
+
+export const stateOf = ({ value }: ToolSnapshot): StoredState =>
+  typeof value === "string" ? value : "executing";
+
+/**
+ * What each stored state of the tool machine means outside it: how much it proves of whether the
+ * tool ran, and the status and text that its result has unless the call brings a text of its own.
+ */
+const meanings: Record<
+  StoredState,
+  { stage: CallRecord["stage"]; status?: string; text?: string }
+> = {
+  streaming: { stage: callStage.open },
+  ready: { stage: callStage.open },
+  checking: { stage: callStage.open },
+  awaitingApproval: { stage: callStage.open },
+  approved: { stage: callStage.open },
+  confirming: { stage: callStage.open },
+  executing: { stage: callStage.open },
+  relayed: { stage: callStage.open },
+  delegated: { stage: callStage.notRun },
+  unreported: { stage: callStage.notRun },
+  denied: { stage: callStage.notRun, status: "denied", text: resultTexts.denied },
+  rejected: { stage: callStage.notRun, status: "errored", text: resultTexts.errored },
+  unknown: { stage: callStage.unknown, status: "unknown", text: resultTexts.unknown },
+  errored: { stage: callStage.resolved, status: "errored", text: resultTexts.errored },
+  done: { stage: callStage.resolved, status: "done", text: "" },
+};
+
+export const meaningOf = (snapshot: ToolSnapshot) => meanings[stateOf(snapshot)];
 
 export function callRecord(
   { scope, threadId, epoch }: ThreadRef,
   call: Omit<CallRecord, keyof ThreadRef | "format" | "toolCallId" | "stage">,
 ): CallRecord {
   const { toolCallId } = call.snapshot.context;
-  const stage = stageOf(call.snapshot);
+  const stage = meaningOf(call.snapshot).stage;
   return merged(call, { format: FORMAT, scope, threadId, epoch, toolCallId, stage } as const);
 }
 
@@ -81,7 +113,7 @@ export function resultEvent(
     toolCallId: snapshot.context.toolCallId,
     content: result.published ?? result.content,
     role: "tool",
-    metadata: ourMetadata({ status: snapshot.value }),
+    metadata: ourMetadata({ status: meaningOf(snapshot).status }),
   };
 }
 
@@ -89,7 +121,10 @@ export function resultEvent(
 export interface RelayMemo {
   /** The agent's own id for it, which differs from ours if that was taken. */
   id: string;
+  /** Whether it was made for the client to answer. */
   frontend: boolean;
+  /** What the agent reported for such a call. It counts only if the client gives no result. */
+  standIn?: Result["content"];
   encryptedValue?: string;
 }
 

@@ -1,0 +1,79 @@
+import { EventType } from "@ag-ui/core";
+import type { TextContext } from "../../machines/text.js";
+import type { RunParts } from "./parts.js";
+import type { Steps } from "./steps.js";
+import { Text } from "./text.js";
+import type { CallOwner, ToolCall } from "./tool-call.js";
+
+type Scope = CallOwner & { readonly steps: Steps; keep(call: ToolCall): void };
+
+/** Turns what a model streams into messages and calls, one response at a time. */
+export class ResponseWriter {
+  /** The latest text message, and the latest reasoning message. */
+  readonly latest: Partial<Record<TextContext["kind"], string>> = {};
+  readonly #scope: Scope;
+  readonly #parts: RunParts;
+  #message: Text | undefined;
+  /** The message that holds the response's calls. */
+  #responseId: string | undefined;
+  readonly #streaming: ToolCall[] = [];
+
+  constructor(scope: Scope, parts: RunParts) {
+    this.#scope = scope;
+    this.#parts = parts;
+  }
+
+  /** A message opens at its first content, so a response without text leaves no empty one. */
+  write(kind: TextContext["kind"], delta: string): void {
+    if (delta === "") return;
+    if (this.#message?.kind !== kind) {
+      this.#beginItem();
+      const messageId = this.#parts.nextId(kind === "text" ? "a" : "r");
+      this.latest[kind] = messageId;
+      if (kind === "text") this.#responseId = messageId;
+      (this.#message = new Text(this.#scope, { messageId, kind })).open();
+    }
+    this.#message?.write(delta);
+  }
+
+  encryptReasoning(encryptedValue: string): void {
+    const entityId = this.latest.reasoning;
+    if (entityId === undefined) return;
+    this.#scope.publish({
+      type: EventType.REASONING_ENCRYPTED_VALUE,
+      subtype: "message",
+      entityId,
+      encryptedValue,
+    });
+  }
+
+  openCall(wanted: { name: string; id?: string; frontend?: boolean }): ToolCall {
+    const { calls } = this.#parts;
+    this.#beginItem();
+    // Calls that share a parent stay one model response in the client's history.
+    const parentMessageId = (this.#responseId ??= this.#parts.nextId("a"));
+    const input = calls.identify(wanted, wanted.frontend ? "client" : "server");
+    const call = calls.create(this.#scope, { from: { input }, parentMessageId, arguments: "" });
+    this.#scope.keep(call);
+    this.#streaming.push(call);
+    call.start();
+    return call;
+  }
+
+  end(): void {
+    this.#closeMessage();
+    this.#responseId = undefined;
+    for (const call of this.#streaming.splice(0)) call.send({ type: "endArguments" });
+    this.#scope.steps.send("close");
+  }
+
+  #beginItem(): void {
+    this.#closeMessage();
+    this.#scope.steps.send("completion");
+  }
+
+  #closeMessage(): void {
+    this.#message?.close();
+    this.#message = undefined;
+  }
+}

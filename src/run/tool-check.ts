@@ -1,0 +1,96 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { AgentRun, CallInfo, Question, Tool } from "../agent/agent.js";
+import { ToolError } from "../errors.js";
+import { resultTexts, type Result } from "../thread/calls.js";
+import { parseAnswer } from "./interrupts.js";
+import type { RunParts } from "./parts.js";
+import type { ToolCall } from "./tool-call.js";
+
+/** A call whose arguments are valid, and what its tool still wants of a person. */
+export interface Checked {
+  call: ToolCall;
+  tool: Tool;
+  view: AgentRun;
+  args: unknown;
+  lacksApproval: boolean;
+  /** A question that has yet to be asked, or else the answer to it. */
+  question?: Omit<Question, "name">;
+  answer?: unknown;
+}
+
+/** Asks the tool and the host about a call. Gives what the model is told if either refuses it. */
+export async function checkCall(
+  parts: RunParts,
+  call: ToolCall,
+  tool: Tool,
+  view: AgentRun,
+): Promise<Checked | Result> {
+  const { calls, interrupts, settings, start } = parts;
+  const isConsented = call.state.hasTag("consented");
+  const info = infoOf(call, view);
+  let args, lacksApproval, question;
+  try {
+    const parsed = await parseArguments(tool, call.arguments ?? "");
+    if (parsed.issues) return calls.redact(call.name, describeIssues(parsed.issues), tool);
+    args = parsed.value;
+    const { needsApproval } = tool;
+    lacksApproval =
+      !interrupts.hasApproval(call) &&
+      Boolean(
+        typeof needsApproval === "function" ? await needsApproval(args, info) : needsApproval,
+      );
+    question = await tool.ask?.(args, info);
+  } catch (error) {
+    return failureOf(parts, call, tool, error);
+  }
+  const checked = { call, tool, view, args, lacksApproval };
+  if (!isConsented || lacksApproval) return { ...checked, question };
+
+  const answer =
+    question && (await parseAnswer(question.schema, interrupts.answerTo(call)?.payload));
+  if (question && answer?.status !== "answered") return { content: resultTexts.invalidAnswer };
+  const { scope, threadId, runId } = start.record;
+  const approved = {
+    scope,
+    threadId,
+    runId,
+    context: view.context,
+    args,
+    toolCallId: call.id,
+    name: call.name,
+  };
+  if (settings.authorize && (await settings.authorize(approved)) !== true)
+    return { content: resultTexts.unauthorized };
+  return { ...checked, answer: answer?.status === "answered" ? answer.value : undefined };
+}
+
+export const infoOf = (call: ToolCall, { scope, context, input }: AgentRun): CallInfo => ({
+  toolCallId: call.id,
+  scope,
+  context,
+  messages: input.messages,
+});
+
+export function failureOf(parts: RunParts, call: ToolCall, tool: Tool, error: unknown): Result {
+  if (error instanceof ToolError) return parts.calls.redact(call.name, error.message, tool);
+  parts.log("error", "A tool failed", { tool: call.name, err: error });
+  return { content: resultTexts.errored };
+}
+
+function parseArguments(tool: Tool, json: string) {
+  let value: unknown;
+  try {
+    value = json.trim() === "" ? {} : JSON.parse(json);
+  } catch {
+    return { issues: [{ message: "The arguments are not valid JSON" }] };
+  }
+  return tool.inputSchema["~standard"].validate(value);
+}
+
+function describeIssues(issues: readonly StandardSchemaV1.Issue[]): string {
+  const lines = issues.slice(0, 20).map(({ path = [], message }) => {
+    const keys = path.map((segment) => String(typeof segment === "object" ? segment.key : segment));
+    return keys.length > 0 ? `${keys.join(".")}: ${message}` : message;
+  });
+  return `The arguments are invalid, so this call was not run. ${lines.join("; ")}`;
+}

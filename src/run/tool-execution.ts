@@ -1,0 +1,74 @@
+import { EventType } from "@ag-ui/core";
+import { applyPolicy } from "../agent/redaction.js";
+import type { ExecuteOptions, Progress } from "../agent/agent.js";
+import { ConfigurationError, ToolError } from "../errors.js";
+import { TOOL_PROGRESS } from "../protocol/transcript.js";
+import { asText, idempotencyKey, idPrefix, isContentParts, resultTexts } from "../thread/calls.js";
+import type { AgentScope } from "./agent-scope.js";
+import { failureOf, infoOf, type Checked } from "./tool-check.js";
+
+/** Runs a tool whose call has been claimed, and tells the call's machine how that went. */
+export async function execute(scope: AgentScope, checked: Checked): Promise<void> {
+  const { parts, signal, trace } = scope;
+  const { call, tool, view, args, answer } = checked;
+  const options: ExecuteOptions = {
+    ...infoOf(call, view),
+    abortSignal: signal,
+    idempotencyKey: idempotencyKey(parts.start.record, call.id),
+    answer,
+    progress: (progress) => publishProgress(scope, checked, progress),
+    run: view,
+  };
+
+  let output: unknown;
+  try {
+    const run = () => tool.execute(args, options);
+    output = await (trace ? trace.tool(call, run) : run());
+  } catch (error) {
+    // An aborted request may still have taken effect. Only the tool itself can say otherwise.
+    if (signal.aborted && !(error instanceof ToolError)) return;
+    return call.send({ type: "throw" }, { result: failureOf(parts, call, tool, error) });
+  }
+
+  try {
+    const text = asText(output);
+    const content = (await tool.toModelContent?.(output, { toolCallId: call.id, args })) ?? text;
+    parts.output.measure(text);
+    if (content !== text) parts.output.measure(content);
+    if (typeof content !== "string" && !isContentParts(content)) {
+      throw new ConfigurationError("toModelContent must return text or content parts.");
+    }
+    const { published = text } = parts.calls.redact(call.name, text, tool);
+    call.send(
+      { type: "resolve" },
+      { result: published === content ? { content } : { content, published } },
+    );
+  } catch (error) {
+    parts.log("error", "A tool's result could not be kept", { tool: call.name, err: error });
+    call.send({ type: "throw" }, { result: { content: resultTexts.unusable } });
+  }
+}
+
+function publishProgress(
+  scope: AgentScope,
+  { call, tool }: Checked,
+  { value, total, message }: Progress,
+): void {
+  const { settings, start } = scope.parts;
+  if (!settings.publish?.toolProgress || !call.state.matches("executing")) return;
+  const given = Object.entries({ value, total, message }).filter(([, item]) => item !== undefined);
+  if (given.length === 0) return;
+  try {
+    const about = { kind: "tool_progress", toolName: call.name } as const;
+    const progress = applyPolicy(tool.redact ?? settings.redact, Object.fromEntries(given), about);
+    scope.publish({
+      type: EventType.ACTIVITY_SNAPSHOT,
+      messageId: `${idPrefix(start.record)}:progress:${call.id}`,
+      activityType: TOOL_PROGRESS,
+      replace: true,
+      content: { toolCallId: call.id, progress },
+    });
+  } catch (error) {
+    scope.parts.fail(error);
+  }
+}

@@ -1,0 +1,130 @@
+import { randomUUID } from "node:crypto";
+import {
+  callStage,
+  type CallRecord,
+  type RunRecord,
+  type RunStatus,
+} from "../../schema/documents.js";
+import { loggable } from "../agent/logger.js";
+import type { Settings } from "../agent/settings.js";
+import { merged } from "../merged.js";
+import type { Outcome } from "../run/lease.js";
+import { eraseLeftovers, type OutputTexts, type Store } from "../store/store.js";
+import { awaitingUntil } from "../thread/interrupts.js";
+import { defaultTitle } from "../thread/thread.js";
+import type { Instance } from "./instance.js";
+
+const isEvidence = ({ stage }: CallRecord) => stage === callStage.resolved;
+
+/** Writes a run's record and its calls, for the run's owner or for the instance that recovers it. */
+export class RunWriter {
+  /** As last stored. */
+  record: RunRecord;
+  /** `over`: the outcome is stored, or this process has given the run up. */
+  protected isOver = false;
+  protected readonly instance: Instance;
+  protected readonly settings: Settings;
+  readonly #store: Store;
+  readonly #savingCalls = new Set<Promise<void>>();
+  /** Calls that settle in one turn of work share a write. */
+  #nextCalls: { calls: Map<string, CallRecord>; saved: Promise<void> } | undefined;
+
+  constructor(instance: Instance, settings: Settings, store: Store, record: RunRecord) {
+    this.instance = instance;
+    this.settings = settings;
+    this.#store = store;
+    this.record = record;
+  }
+
+  findCalls(toolCallIds: string[]): Promise<CallRecord[]> {
+    return this.#store.findCalls(this.record, toolCallIds);
+  }
+
+  async isInterruptIdTaken(interruptId: string): Promise<boolean> {
+    return (await this.#store.find(this.record, { interruptId })) !== undefined;
+  }
+
+  saveCall(call: CallRecord): Promise<void> {
+    if (this.isOver) return isEvidence(call) ? this.#keepTrying([call]) : Promise.resolve();
+    if (!this.#nextCalls) {
+      const calls = new Map<string, CallRecord>();
+      const saved = Promise.resolve().then(async () => {
+        this.#nextCalls = undefined;
+        await this.#putCalls([...calls.values()]);
+        // A write that failed stays, so that nothing which waits for it goes ahead.
+        this.#savingCalls.delete(saved);
+      });
+      this.#savingCalls.add(saved);
+      this.#nextCalls = { calls, saved };
+    }
+    this.#nextCalls.calls.set(call.toolCallId, call);
+    return this.#nextCalls.saved;
+  }
+
+  protected get isSavingCalls(): boolean {
+    return this.#savingCalls.size > 0;
+  }
+
+  async callsSaved(): Promise<void> {
+    while (this.isSavingCalls) await Promise.all(this.#savingCalls);
+  }
+
+  /** Saves changes to the record, under the revision of the last save. */
+  async save(changes: Partial<RunRecord>, texts?: OutputTexts): Promise<void> {
+    const stamp = { writeId: randomUUID(), updatedAt: this.settings.clock.now() };
+    this.record = await this.#store.save(
+      Object.assign(merged(this.record, changes) as RunRecord, stamp),
+      texts,
+    );
+  }
+
+  /** `events` is how many came before the terminal one. */
+  protected async saveOutcome({ change, ...outcome }: Outcome, events: number): Promise<RunRecord> {
+    const { thread, messagesText, stateText, memoryText } = change;
+    await this.save(
+      Object.assign(outcome, {
+        status: outcome.snapshot.value as RunStatus,
+        sequence: events + 1,
+        awaitingUntil: awaitingUntil(outcome.interrupts),
+        title: defaultTitle(thread.messages),
+        history: merged(this.record.history, { end: thread.version }),
+      }),
+      { output: messagesText, outputState: stateText, outputMemory: memoryText },
+    );
+    this.isOver = true;
+    return this.record;
+  }
+
+  /** A write that lands after the run is over may have landed in a thread that was erased. */
+  protected eraseIfDeleted(after?: Promise<unknown>): void {
+    Promise.allSettled([after])
+      .then(() => eraseLeftovers(this.instance.store, this.record))
+      .catch((error: unknown) => this.logError("Could not check for an erased thread", error));
+  }
+
+  logError(message: string, error: unknown, fields?: object): void {
+    const { threadId, runId } = this.record;
+    this.settings.logger.error({ threadId, runId, ...fields, err: loggable(error) }, message);
+  }
+
+  async #putCalls(calls: CallRecord[]): Promise<void> {
+    try {
+      await this.#store.putCalls(calls);
+      if (this.isOver) this.eraseIfDeleted();
+    } catch (error) {
+      if (calls.some(isEvidence)) void this.#keepTrying(calls.filter(isEvidence));
+      throw error;
+    }
+  }
+
+  /** Only this process knows what a tool did, so that is stored for as long as the process lives. */
+  #keepTrying(calls: CallRecord[]): Promise<void> {
+    return this.instance.tirelessStore.putCalls(calls).then(
+      () => this.eraseIfDeleted(),
+      (error: unknown) => {
+        for (const { toolCallId } of calls)
+          this.logError("A tool's result was never stored", error, { toolCallId });
+      },
+    );
+  }
+}
