@@ -2,7 +2,6 @@ import type { Message } from "@ag-ui/core";
 import type { LanguageModelV4, LanguageModelV4CallOptions } from "@ai-sdk/provider";
 import type { AgentRun } from "../agent/agent.js";
 import { ActorsError, RunError } from "../errors.js";
-import { merged } from "../merged.js";
 import { Attachments } from "./attachments.js";
 import { DEFAULT_MAX_RETRIES, settingsOf, type ChatConfig } from "./config.js";
 import { classify, unsupportedFeature, type Failure } from "./failures.js";
@@ -80,12 +79,13 @@ export class Conversation<Context> {
       attachments: this.#attachments,
       memoOf: (id) => memoFor(model, this.#run.recall(id)),
     });
-    return merged(settingsOf(this.#config), {
+    return {
+      ...settingsOf(this.#config),
       prompt: model.specificationVersion === "v3" ? (toV3(prompt) as typeof prompt) : prompt,
       tools: definitions.length > 0 ? definitions : undefined,
       toolChoice: chooseTool(toolChoice, definitions, prompt.at(-1)?.role === "tool"),
       abortSignal: this.#run.signal,
-    });
+    };
   }
 }
 

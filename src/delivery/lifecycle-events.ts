@@ -9,7 +9,6 @@ import {
 } from "@ag-ui/core";
 import type { RunRecord } from "../../schema/documents.js";
 import { failureMessages, type FailureCode } from "../../schema/errors.js";
-import { merged } from "../merged.js";
 import { EVENT_CHARS } from "../protocol/limits.js";
 import { ourMetadata } from "../protocol/metadata.js";
 import { pendingOf } from "../thread/interrupts.js";
@@ -36,7 +35,7 @@ export function startedWithInput(
   inputJson: string | undefined,
   metadata?: Metadata,
 ): string {
-  const json = JSON.stringify(merged(startedEvent(ids), { metadata }));
+  const json = JSON.stringify({ ...startedEvent(ids), metadata });
   return inputJson === undefined || inputJson.length > EVENT_CHARS
     ? json
     : `${json.slice(0, -1)},"input":${inputJson}}`;
@@ -67,12 +66,9 @@ export function terminalEvent(
   const { usage, result, pendingToolCallIds, unknownToolCallIds } = record.outcome ?? {};
   switch (ending.type) {
     case "success":
-      return merged(finishedEvent(record, { type: "success", pendingToolCallIds }), {
-        result,
-        usage,
-      });
+      return { ...finishedEvent(record, { type: "success", pendingToolCallIds }), result, usage };
     case "interrupt":
-      return merged(finishedEvent(record, { type: "interrupt", interrupts }), { usage });
+      return { ...finishedEvent(record, { type: "interrupt", interrupts }), usage };
     case "cancelled": {
       const metadata = ourMetadata({ reason: ending.reason, unknownToolCallIds });
       return { ...finishedEvent(record, { type: "cancelled" }), usage, metadata };

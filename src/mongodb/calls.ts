@@ -1,7 +1,6 @@
 import type { Collection } from "mongodb";
 import { callStage, FORMAT, type CallRecord } from "../../schema/documents.js";
 import type { CallDocument } from "../../schema/mongodb.js";
-import { merged } from "../merged.js";
 import { callCodec } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import { epochFilter, escapeId, unescapeId } from "./encoding.js";
@@ -16,8 +15,8 @@ export function callMethods(calls: Collection<CallDocument>, threads: ThreadChai
   async function put(call: CallRecord): Promise<void> {
     const { stage, updatedAt } = call;
     const thread = epochFilter(call);
-    const lower = merged(thread, { toolCallId: escapeId(call.toolCallId), stage: { $lt: stage } });
-    const filter = merged(lower, { erased: { $exists: false } });
+    const lower = { ...thread, toolCallId: escapeId(call.toolCallId), stage: { $lt: stage } };
+    const filter = { ...lower, erased: { $exists: false } };
     const text = texts.startWrite(thread);
     const record = await text.store(callCodec.write(call));
     const update = { $set: { format: FORMAT, stage, updatedAt, record } } as const;

@@ -1,6 +1,5 @@
 import { callStage } from "../../schema/documents.js";
 import { READABLE_FORMATS } from "../../schema/upgrade.js";
-import { merged } from "../merged.js";
 import type { Store, Turn } from "../store/store.js";
 import type { Collections } from "./collections.js";
 import {
@@ -34,10 +33,11 @@ export function runReads({ runs, calls }: Collections, threads: ThreadChains, te
 
   return {
     async find(thread, { runId, interruptId } = {}) {
-      const filter = merged(threadFilter(thread), {
+      const filter = {
+        ...threadFilter(thread),
         runId: runId && escapeId(runId),
         interruptIds: interruptId && escapeId(interruptId),
-      });
+      };
       const [run] = await threads.read(
         filter,
         runId === undefined
@@ -78,13 +78,12 @@ export function runReads({ runs, calls }: Collections, threads: ThreadChains, te
       }).then((found) =>
         found
           .filter(({ erasing }) => !erasing)
-          .map((run) =>
-            merged(unescapeThread(run), {
-              key: unescapeId(run._id),
-              turn: run.turn,
-              live: run.live,
-            }),
-          ),
+          .map((run) => ({
+            ...unescapeThread(run),
+            key: unescapeId(run._id),
+            turn: run.turn,
+            live: run.live,
+          })),
       ),
 
     async findDetails(refs) {
@@ -106,7 +105,7 @@ export function runReads({ runs, calls }: Collections, threads: ThreadChains, te
     },
 
     async listRuns(thread, { limit, beforeTurn = Infinity, withStandIns }) {
-      const filter = merged(threadFilter(thread), { turn: { $lt: beforeTurn } });
+      const filter = { ...threadFilter(thread), turn: { $lt: beforeTurn } };
       const found = await threads.read(filter, { hint: "turn", sort: { turn: -1 }, limit });
       return withStandIns ? recordsOf(found) : Promise.all(found.map((run) => readRun(texts, run)));
     },

@@ -1,7 +1,6 @@
 import type { Collection } from "mongodb";
 import { FORMAT, type RunRecord } from "../../schema/documents.js";
 import type { RunDocument } from "../../schema/mongodb.js";
-import { merged } from "../merged.js";
 import { runCodec } from "../store/records.js";
 import { assertAlreadySaved } from "../store/shared.js";
 import { isLive, type Store } from "../store/store.js";
@@ -55,7 +54,7 @@ export function runWrites(runs: Collection<RunDocument>, threads: ThreadChains, 
       });
       // The duplicate may be an earlier attempt at this very admission, landing at the same moment.
       const inserted = outcome !== "duplicate" || (await readVersion(filter)) !== null;
-      if (inserted && (await threads.link(merged(thread, { _id: filter._id, turn: run.turn })))) {
+      if (inserted && (await threads.link({ ...thread, _id: filter._id, turn: run.turn }))) {
         await write.confirm();
         return true;
       }
@@ -66,18 +65,19 @@ export function runWrites(runs: Collection<RunDocument>, threads: ThreadChains, 
     async save(record, { output, outputState, outputMemory } = {}) {
       const filter = runFilter(record);
       const thread = epochFilter(record);
-      const next = merged(record, { revision: record.revision + 1 });
+      const next = { ...record, revision: record.revision + 1 };
       const json = runCodec.write(next);
       const write = texts.startWrite(thread, filter._id);
-      const state = merged(stateOf(next), {
+      const state = {
+        ...stateOf(next),
         record: await write.store(json),
         output: output && (await write.store(output)),
         outputState: outputState && (await write.store(outputState)),
         outputMemory: outputMemory && (await write.store(outputMemory)),
-      });
+      };
 
       const saved = await runs.findOneAndUpdate(
-        merged(filter, { digest: escapeId(record.digest), revision: record.revision, live: true }),
+        { ...filter, digest: escapeId(record.digest), revision: record.revision, live: true },
         { $set: state, $unset: state.awaitingUntil === undefined ? { awaitingUntil: 1 } : {} },
         { hint: { _id: 1 }, projection: { _id: 1 } },
       );

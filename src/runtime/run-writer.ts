@@ -7,7 +7,6 @@ import {
 } from "../../schema/documents.js";
 import { loggable } from "../agent/logger.js";
 import type { Settings } from "../agent/settings.js";
-import { merged } from "../merged.js";
 import type { Outcome } from "../run/lease.js";
 import { eraseLeftovers, type OutputTexts, type Store } from "../store/store.js";
 import { awaitingUntil } from "../thread/interrupts.js";
@@ -71,9 +70,9 @@ export class RunWriter {
 
   /** Saves changes to the record, under the revision of the last save. */
   async save(changes: Partial<RunRecord>, texts?: OutputTexts): Promise<void> {
-    const stamp = { writeId: randomUUID(), updatedAt: this.settings.clock.now() };
+    const updatedAt = this.settings.clock.now();
     this.record = await this.#store.save(
-      Object.assign(merged(this.record, changes) as RunRecord, stamp),
+      { ...this.record, ...changes, writeId: randomUUID(), updatedAt },
       texts,
     );
   }
@@ -82,13 +81,14 @@ export class RunWriter {
   protected async saveOutcome({ change, ...outcome }: Outcome, events: number): Promise<RunRecord> {
     const { thread, messagesText, stateText, memoryText } = change;
     await this.save(
-      Object.assign(outcome, {
+      {
+        ...outcome,
         status: outcome.snapshot.value as RunStatus,
         sequence: events + 1,
         awaitingUntil: awaitingUntil(outcome.interrupts),
         title: defaultTitle(thread.messages),
-        history: merged(this.record.history, { end: thread.version }),
-      }),
+        history: { ...this.record.history, end: thread.version },
+      },
       { output: messagesText, outputState: stateText, outputMemory: memoryText },
     );
     this.isOver = true;

@@ -5,7 +5,6 @@ import {
   type RunRecord,
 } from "../../schema/documents.js";
 import { ConfigurationError, RefusalError } from "../errors.js";
-import { merged } from "../merged.js";
 import { refuseUnknown } from "../options.js";
 import {
   ENTRY_OVERHEAD,
@@ -135,7 +134,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
         run.digest === record.digest
       ) {
         const before = weigh(run.state.text) + weighAll(run.texts);
-        run.state = stateOf(merged(record, { revision: record.revision + 1 }));
+        run.state = stateOf({ ...record, revision: record.revision + 1 });
         run.texts = withGiven(run.texts, texts);
         threads.grow(run.thread, weigh(run.state.text) + weighAll(run.texts) - before);
         if (!run.state.live) threads.endRun(run);

@@ -10,7 +10,6 @@ import {
 import { applyPolicy, type RedactionPolicy } from "../agent/redaction.js";
 import { ourMetadata } from "../protocol/metadata.js";
 import { isSameJson, sha256 } from "../input/canonical.js";
-import { merged } from "../merged.js";
 import type { ThreadRef } from "../store/store.js";
 
 export type Result = NonNullable<CallRecord["result"]>;
@@ -89,7 +88,7 @@ export function callRecord(
 ): CallRecord {
   const { toolCallId } = call.snapshot.context;
   const stage = meaningOf(call.snapshot).stage;
-  return merged(call, { format: FORMAT, scope, threadId, epoch, toolCallId, stage } as const);
+  return { ...call, ...({ format: FORMAT, scope, threadId, epoch, toolCallId, stage } as const) };
 }
 
 export const idempotencyKey = ({ epoch }: ThreadRef, toolCallId: string): string =>

@@ -1,7 +1,6 @@
 import type { ContentPart, Message, ToolCall, ToolMessage } from "@ag-ui/core";
 import type { CallRecord } from "../../schema/documents.js";
 import { REDACTED } from "../agent/redaction.js";
-import { merged } from "../merged.js";
 import { meaningOf, relayMemo, resultTexts } from "./calls.js";
 import { withheldMark, type Thread } from "./thread.js";
 import type { RunSettings } from "../agent/settings.js";
@@ -40,7 +39,7 @@ export function pairResults(
       continue;
     }
     const toolCalls: ToolCall[] = [];
-    paired.push(merged(message, { toolCalls }));
+    paired.push({ ...message, toolCalls });
     for (const call of callsOf(message)) {
       const truth = known(call.id);
       // A copy of a recorded call would show its one effect twice.
@@ -61,10 +60,11 @@ export function pairResults(
 function asRecorded(call: ToolCall, truth: KnownCall): ToolCall {
   const { name, executor } = truth.snapshot.context;
   const encryptedValue = relayMemo({ memo: truth.memo, executor })?.encryptedValue;
-  const recorded = merged(call, {
+  const recorded = {
+    ...call,
     function: { name, arguments: truth.arguments ?? call.function.arguments },
-  });
-  return encryptedValue === undefined ? recorded : merged(recorded, { encryptedValue });
+  };
+  return encryptedValue === undefined ? recorded : { ...recorded, encryptedValue };
 }
 
 function resultFor(
@@ -74,12 +74,12 @@ function resultFor(
   trusted: boolean,
 ): ToolMessage {
   const base = { id: given?.id ?? `${toolCallId}:result`, role: "tool", toolCallId } as const;
-  const failed = (status: string, content: ToolMessage["content"]): ToolMessage =>
-    merged(base, {
-      content,
-      error: typeof content === "string" ? content : resultTexts.errored,
-      metadata: ourMetadata({ status }),
-    });
+  const failed = (status: string, content: ToolMessage["content"]): ToolMessage => ({
+    ...base,
+    content,
+    error: typeof content === "string" ? content : resultTexts.errored,
+    metadata: ourMetadata({ status }),
+  });
 
   if (!truth) {
     const usable = trusted && given && given.content !== REDACTED;
@@ -97,7 +97,7 @@ function resultFor(
     );
   }
   if (!result) return failed("denied", resultTexts.denied);
-  if (snapshot.value === "done") return merged(base, { content: result.content });
+  if (snapshot.value === "done") return { ...base, content: result.content };
   return failed(meaningOf(snapshot).status!, result.content);
 }
 
