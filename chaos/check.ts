@@ -98,7 +98,10 @@ function differenceOf(whole: Stream, { stored }: RunHistory): string | undefined
   const stream = withoutCatchUp(whole);
   const content = stream.events.slice(0, -1);
   const kept = stored!.events.slice(0, -1);
-  const numbers = [...content.map((_, index) => index + 1), stored!.ids.at(-1)];
+  const last = stored!.ids.at(-1)!;
+  // Over SSE, a lost run's ending has no number for a reader that is already past it.
+  const isUnnumbered = stream.ids.at(-1) === 0 && last <= content.length;
+  const numbers = [...content.map((_, index) => index + 1), isUnnumbered ? 0 : last];
   if (!isDeepStrictEqual(stream.ids, numbers)) return `was numbered ${stream.ids.join(" ")}`;
   const extra = endingOf(stored!) === "worker_lost" ? content.slice(kept.length) : [];
   // The requester's first event differs by design: it echoes the whole input.

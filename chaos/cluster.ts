@@ -27,6 +27,7 @@ export interface Slot {
   /** Its way to the database. */
   link: Link;
   troubles: Trouble[];
+  logs: { at: number; message: string }[];
   /** Absent until the process listens. */
   url?: string;
   /** Springs when a run of this process gets to the point. */
@@ -62,10 +63,10 @@ export class Cluster {
         if (point === "before admission") this.owners.set(runKey!, slot);
         if (point === slot.trap?.point) slot.trap.spring();
       },
-      log() {},
+      log: (_, message) => void slot.logs.push({ at: Date.now(), message }),
     };
     const app = startApp(file, world, [...args, JSON.stringify(link.ports)]);
-    const slot: Slot = (this.slots[index] = { app, link, troubles: [] });
+    const slot: Slot = (this.slots[index] = { app, link, troubles: [], logs: [] });
     void slot.app.exited.then(([, signal]) => signal === "SIGKILL" || this.crashes++);
     slot.url = (await slot.app.serve({ uri, database: "chaos", leaseMs })).url;
   }
