@@ -7,7 +7,7 @@ import type { RunRecord, StoredInterrupt } from "../../schema/documents.js";
 import { ConflictError } from "../errors.js";
 import { canonicalJson, sha256 } from "../input/canonical.js";
 import { isObject, type JsonObject } from "../input/member.js";
-import { MachineActor } from "../../machines/actor.js";
+import { advance, MachineActor } from "../../machines/actor.js";
 import { at, isPending, openInterrupts } from "./interrupts.js";
 import { asText, sameArguments } from "./calls.js";
 import type { Store } from "../store/store.js";
@@ -75,7 +75,6 @@ export async function judgeResume(
         continue;
       throw reject(`resume[${index}]`, "contradicts an earlier entry for the same interrupt");
     }
-    const actor = new MachineActor(interruptMachine, { snapshot: stored.snapshot }).start();
     const event = eventOf(entry, stored, now);
     if (typeof event === "string") throw reject(`resume[${index}].payload`, event);
     if (
@@ -88,7 +87,8 @@ export async function judgeResume(
         "differs from the call, whose arguments cannot be edited",
       );
     }
-    if (!actor.snapshot.can(event)) {
+    const asStored = result.moves.get(entry.interruptId)?.from ?? stored.snapshot;
+    if (!new MachineActor(interruptMachine, { snapshot: asStored }).snapshot.can(event)) {
       const { value } = stored.snapshot;
       const problem =
         value === "expired"
@@ -96,8 +96,10 @@ export async function judgeResume(
           : `differs from the recorded decision, which is "${value}"`;
       throw reject(`resume[${index}]`, problem);
     }
-    actor.send(event);
-    known.set(entry.interruptId, { ...stored, snapshot: actor.persisted() });
+    known.set(entry.interruptId, {
+      ...stored,
+      snapshot: advance(interruptMachine, stored.snapshot, event),
+    });
     if (isPending(stored)) result.moves.set(entry.interruptId, { from: stored.snapshot, event });
     result.entries.set(entry.interruptId, entry);
   }
