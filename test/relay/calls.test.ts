@@ -1,9 +1,7 @@
 import { expect, test } from "vitest";
 import { ofType } from "../support/app.js";
-import { call, finished, relaying, result } from "./support.js";
+import { call, exchange, expectSameAfterReload, finished, relaying, result, results, snapshot } from "./support.js";
 
-const results = ({ messages }) =>
-  messages.filter(({ role }) => role === "tool").map(({ content }) => content);
 const interrupt = {
   id: "i1",
   reason: "tool_call",
@@ -165,4 +163,54 @@ test.for([
   await page.say("And?");
   expect(results(app.inputs[2])).toEqual([result]);
   expect(await app.runtime.listUnknownCalls({ scope: "ada" })).toEqual([]);
+});
+
+const pick = { tools: [{ name: "pick", description: "Pick" }] };
+
+test.for([
+  ["an event", [...call("c", "pick"), result("c", "Forwarded")]],
+  ["a snapshot", ({ messages }) => [snapshot([...messages, ...exchange("c", "Forwarded", "pick")])]],
+  [
+    "an event and a snapshot",
+    ({ messages }) => [
+      ...call("c", "pick", "calls-c"),
+      result("c", "Forwarded"),
+      snapshot([...messages, ...exchange("c", "Forwarded", "pick")]),
+    ],
+  ],
+] as const)("a stand-in result in %s leaves a frontend call to the client", async ([, first]) => {
+  const events = (input) => [...(typeof first === "function" ? first(input) : first), finished()];
+  const keepsIt = ({ messages }) => [
+    snapshot(messages.map((held) => (held.role === "tool" ? { ...held, content: "Forwarded" } : held))),
+    finished(),
+  ];
+  const app = await relaying([events, keepsIt, [finished()]], { relay: { frontendTools: true } });
+  const page = app.client();
+  expect((await page.say("Pick", pick)).at(-1).outcome.pendingToolCallIds).toEqual(["c"]);
+  expect(results(page.agent)).toEqual([]);
+
+  page.agent.addMessage({ id: "m", role: "tool", toolCallId: "c", content: "Blue" });
+  await page.run(pick);
+  await page.say("And?", pick);
+  expect([page.agent, ...app.inputs.slice(1)].map(results)).toEqual([["Blue"], ["Blue"], ["Blue"]]);
+  await expectSameAfterReload(app, page);
+});
+
+test("a stand-in result counts if the client gives none", async () => {
+  const app = await relaying([[...call("c", "pick"), result("c", "Shown"), finished()], [finished()]], {
+    relay: { frontendTools: true },
+  });
+  const page = app.client();
+  await page.say("Pick", pick);
+  await page.say("Never mind", pick);
+  expect(results(app.inputs[1])).toEqual(["Shown"]);
+});
+
+test("a client cannot answer a call to a tool that it did not offer", async () => {
+  const app = await relaying([[...call("c", "pay"), finished()], [finished()]]);
+  const page = app.client();
+  expect((await page.say("Pay")).at(-1).outcome?.pendingToolCallIds).toBeUndefined();
+  page.agent.addMessage({ id: "m", role: "tool", toolCallId: "c", content: "Paid" });
+  await page.say("And?");
+  expect(results(app.inputs[1])).toEqual(["The result of this call is unavailable."]);
 });

@@ -2,7 +2,7 @@ import { HttpAgent } from "@ag-ui/client";
 import { relayAgent } from "ag-ui-actors/relay";
 import { expect, test } from "vitest";
 import { gate, never, ofType, serve, textOf, typesOf } from "../support/app.js";
-import { call, finished, relaying, result } from "./support.js";
+import { call, finished, relaying } from "./support.js";
 
 const start = { type: "TEXT_MESSAGE_START", messageId: "m" };
 
@@ -22,11 +22,8 @@ test("chunks are expanded, unknown members dropped, and whatever was left open i
   const page = app.client();
   const events = await page.say("Go");
   expect(textOf(events)).toBe("Hello");
-  expect(events.at(-1)).toMatchObject({
-    outcome: { pendingToolCallIds: ["c"] },
-    result: 7,
-    usage: [{ totalTokens: 3 }],
-  });
+  expect(events.at(-1)).toMatchObject({ result: 7, usage: [{ totalTokens: 3 }] });
+  expect(events.at(-1).outcome).toEqual({ type: "success" });
   expect((await app.reload()).messages).toEqual(page.agent.messages);
 });
 
@@ -36,18 +33,8 @@ test.for([
   ["an invalid member", [{ ...start, role: "robot" }]],
   ["a first chunk without an id", [{ type: "TEXT_MESSAGE_CHUNK", delta: "x" }]],
   ["arguments after the end", [...call("c"), call("c")[1]]],
-  ["a result for no call", [result("c", "x")]],
   ["a step that was not started", [{ type: "STEP_FINISHED", stepName: "s" }]],
-  [
-    "a patch that does not apply",
-    [{ type: "STATE_DELTA", delta: [{ op: "remove", path: "/a/b" }] }],
-  ],
-  [
-    "an activity's patch before its snapshot",
-    [{ type: "ACTIVITY_DELTA", messageId: "a", activityType: "x", patch: [] }],
-  ],
   ["an end of no subagent", [{ type: "SUBAGENT_FINISHED", subagentRunId: "s" }]],
-  ["an id that no client could send back", [{ ...start, messageId: "m".repeat(256) }]],
   ["a nested run", [{ type: "RUN_STARTED", threadId: "t", runId: "r" }]],
 ] as const)("%s fails the run cleanly", async ([, events]) => {
   const app = await relaying([[...events, finished()]]);
@@ -104,9 +91,11 @@ test("a state patch is preceded by the state that it applies to", async () => {
 
 test("a remote endpoint is relayed through its agent's middleware, and hung up on at a cancel", async () => {
   const started = gate();
+  const threadIds = new Set<string>();
   const remote = await serve({
     onDisconnect: "cancel",
     agent: (run) => (
+      threadIds.add(run.input.threadId),
       run.text(run.input.forwardedProps.greeting),
       run.input.messages.length > 1 ? (started.open() ?? never) : undefined
     ),
@@ -121,8 +110,9 @@ test("a remote endpoint is relayed through its agent's middleware, and hung up o
   await started;
   await app.runtime.cancel(app.thread);
   expect((await second).at(-1).outcome).toEqual({ type: "cancelled" });
+  expect(threadIds.size).toBe(1);
   await expect
-    .poll(() => remote.runtime.getRun(app.thread))
+    .poll(() => remote.runtime.getRun({ scope: "ada", threadId: [...threadIds][0]! }))
     .toMatchObject({ reason: "disconnected" });
 });
 
@@ -152,7 +142,8 @@ test("a patch that fails half way leaves the recorded state as it was", async ()
     type: "STATE_DELTA",
     delta,
   }));
-  const app = await relaying([patches]);
-  expect((await app.run({})).at(-1).code).toBe("stream_failed");
+  const app = await relaying([[...patches, finished()]]);
+  expect((await app.run({})).at(-1).type).toBe("RUN_FINISHED");
+  expect(app.logs).toMatchObject([{ level: "warn", message: expect.stringContaining("STATE_DELTA") }]);
   expect((await app.reload()).state).toEqual({ a: 1 });
 });
