@@ -132,8 +132,9 @@ export interface AgentRun<Context = unknown> {
   /**
    * Publishes any AG-UI event other than `RUN_*` and `*_CHUNK`, through the same machines and
    * redaction as everything else. An invalid or out-of-order event fails the run, and a patch
-   * that does not fit is dropped. A call that is
-   * started this way gets its result from a later event, or from the client if it is `frontend`.
+   * that does not fit is dropped. A call that is started this way gets its result from a later
+   * event, or from the client if it is `frontend`. On a message snapshot, `frontend` leaves the
+   * new calls of the client's tools to the client.
    */
   readonly emit: (event: AGUIEvent, options?: { frontend?: boolean }) => void;
 
