@@ -11,6 +11,7 @@ import {
 import { MessageList, type Slot } from "./message-list.js";
 import { callsOf } from "./messages.js";
 import { patchInPlace } from "./patch.js";
+import { outlives, withResultsAtCalls } from "./snapshot.js";
 
 export const TOOL_PROGRESS = "TOOL_PROGRESS";
 
@@ -118,7 +119,7 @@ export class Transcript {
         return message;
       }
       case EventType.MESSAGES_SNAPSHOT:
-        this.#replaceAll(event.messages);
+        this.#replaceAll(event);
         return undefined;
       case EventType.RUN_STARTED:
         for (const message of event.input?.messages ?? []) {
@@ -174,19 +175,15 @@ export class Transcript {
     return this.#edit(this.#list.callerOf(toolCallId)) && this.#ownCalls.get(toolCallId);
   }
 
-  /** Held messages keep their order. Reasoning and activities stay unless the snapshot has some. */
-  #replaceAll(snapshot: Message[]): void {
-    const roles = new Set(snapshot.map(({ role }) => role));
-    const given = new Map(snapshot.map((message) => [message.id, message]));
-    const stays = ({ role }: Message) =>
-      (role === "activity" || role === "reasoning") && !roles.has(role);
-    const held = this.#list;
-    this.#list = new MessageList();
-    for (const message of held.messages) {
-      const kept = given.get(message.id) ?? (stays(message) ? message : undefined);
-      if (kept) this.#list.append(kept);
-    }
-    for (const message of snapshot) if (!held.find(message.id)) this.#list.add(message);
+  /** Held messages keep their order, and new ones follow. */
+  #replaceAll(event: AGUIEventOf<EventType.MESSAGES_SNAPSHOT>): void {
+    const given = new Map(event.messages.map((message) => [message.id, message]));
+    const stays = outlives(event);
+    const kept = this.messages.flatMap(
+      (message) => given.get(message.id) ?? (stays(message) ? message : []),
+    );
+    const added = event.messages.filter(({ id }) => !this.#list.find(id));
+    this.#list = new MessageList(withResultsAtCalls([...kept, ...added]));
     this.#own.clear();
     this.#ownCalls.clear();
   }

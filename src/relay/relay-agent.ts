@@ -88,14 +88,16 @@ function expand(events: Observable<BaseEvent>): Observable<AGUIEvent> {
 async function forward<Context>(
   run: AgentRun<Context>,
   events: Observable<AGUIEvent>,
-  { runId, tools, messages }: RunAgentInput,
+  input: RunAgentInput,
   raw: boolean,
 ): Promise<Terminal | undefined> {
-  const frontendTools = new Set(tools.map(({ name }) => name));
-  const runs = new UpstreamRuns(runId, messages, (event) => {
+  const frontendTools = new Set(input.tools.map(({ name }) => name));
+  const runs = new UpstreamRuns(input, (event) => {
     if (event.type === EventType.RAW && !raw) return;
     const frontend =
-      event.type === EventType.TOOL_CALL_START && frontendTools.has(event.toolCallName);
+      event.type === EventType.TOOL_CALL_START
+        ? frontendTools.has(event.toolCallName)
+        : event.type === EventType.MESSAGES_SNAPSHOT && frontendTools.size > 0;
     run.emit(raw || event.rawEvent === undefined ? event : { ...event, rawEvent: undefined }, {
       frontend,
     });

@@ -1,7 +1,7 @@
 import {
   EventType,
   type AGUIEvent,
-  type Message,
+  type RunAgentInput,
   type RunErrorEvent,
   type RunFinishedEvent,
 } from "@ag-ui/core";
@@ -27,19 +27,18 @@ const MEMBER_OF = new Map(Object.values(OPENERS).map(([member, closer]) => [clos
 export class UpstreamRuns {
   /** How the latest run ended, if it has. */
   terminal: Terminal | undefined;
-  readonly #runId: string;
-  readonly #history: readonly Message[];
+  readonly #input: RunAgentInput;
   readonly #emit: (event: AGUIEvent) => void;
   #historyIds: Set<string> | undefined;
   #current: { isRequested: boolean } | undefined;
-  /** A run of another id has started a message that the thread has, so its events wait here. */
+  /** A run of another id looks like one that the thread has, so its events wait here. */
   #heldBack: AGUIEvent[] | undefined;
+  #hasChangedState = false;
   /** The events that would close what a run of another id has open. */
   readonly #closers = new Map<string, AGUIEvent>();
 
-  constructor(runId: string, history: readonly Message[], emit: (event: AGUIEvent) => void) {
-    this.#runId = runId;
-    this.#history = history;
+  constructor(input: RunAgentInput, emit: (event: AGUIEvent) => void) {
+    this.#input = input;
     this.#emit = emit;
   }
 
@@ -69,18 +68,35 @@ export class UpstreamRuns {
     // A run that failed need not have closed anything.
     for (const closer of [...this.#closers.values()].reverse()) this.#emit(closer);
     this.#closers.clear();
+    // The input's state has what a replayed run did to it already.
+    if (this.#heldBack && this.#hasChangedState) {
+      this.#emit({ type: EventType.STATE_SNAPSHOT, snapshot: this.#input.state });
+      this.#hasChangedState = false;
+    }
     this.terminal = this.#heldBack = undefined;
-    this.#current = { isRequested: runId === this.#runId };
+    this.#current = { isRequested: runId === this.#input.runId };
+  }
+
+  /** A snapshot from before the latest question would take that question out of the thread. */
+  #isOutdated(event: AGUIEvent): boolean {
+    if (event.type !== EventType.MESSAGES_SNAPSHOT || !Array.isArray(event.messages)) return false;
+    const asked = this.#input.messages.findLast(({ role }) => role === "user");
+    return asked !== undefined && !event.messages.some(({ id }) => id === asked.id);
   }
 
   #takeFromOther(event: AGUIEvent): void {
     const members = event as AGUIEvent & Record<string, string | undefined>;
     const [opens, closer] = OPENERS[event.type] ?? [];
     this.#historyIds ??= new Set(
-      this.#history.flatMap((message) => [message.id, ...callsOf(message).map(({ id }) => id)]),
+      this.#input.messages.flatMap((message) => [
+        message.id,
+        ...callsOf(message).map(({ id }) => id),
+      ]),
     );
-    if (opens && this.#historyIds.has(members[opens] ?? "")) this.#heldBack ??= [];
+    const isRepeat = opens && this.#historyIds.has(members[opens] ?? "");
+    if (isRepeat || this.#isOutdated(event)) this.#heldBack ??= [];
     if (this.#heldBack) return void this.#heldBack.push(event);
+    this.#hasChangedState ||= event.type.startsWith("STATE");
 
     const { subagentRunId } = members;
     const type =

@@ -1,12 +1,26 @@
 import { contentToText, type JsonPatch } from "@ag-ui/core";
-import { isObject, type JsonObject } from "../input/member.js";
+import type { JsonObject } from "../input/member.js";
 import { asText, relayMemo, type Result } from "../thread/calls.js";
 import type { KnownCall } from "../thread/model-view.js";
 import type { RunStart } from "../thread/run-start.js";
+import { shortDigest } from "../thread/thread.js";
+import { jsonIn, mapParts, type Packed } from "./emitted/json-walk.js";
 import type { ThreadCalls } from "./thread-calls.js";
 
-/** For each call's id, the true members of the objects that clients were shown without them. */
+/**
+ * For each call's id, the true members of the objects that clients were shown without them. A
+ * packed value is kept whole, under the digest of what was shown for it.
+ */
 export type MaskedMembers = Record<string, JsonObject[]>;
+
+interface Hiding {
+  /** Is given what was taken out. */
+  masked?: MaskedMembers;
+  /** At the top of a state, only what looks like a result is taken out. */
+  isState?: boolean;
+  /** The value may ask a person about a call, so naming one does not make it a result. */
+  mayAsk?: boolean;
+}
 
 /** An id that is shorter than this may well be the id of something else too. */
 const DISTINCT_ID_LENGTH = 8;
@@ -31,6 +45,8 @@ const ARGUMENTS = new Set(["args", "arguments", "input", "function"]);
  * messages. An object that holds a call's id is taken for that call's result.
  */
 export class ResultMask {
+  /** How many relayed calls this run has noted. A text that named none before may name one now. */
+  notedCalls = 0;
   readonly #calls: ThreadCalls;
   /** Our ids, by the ids that a relayed agent gave its calls. */
   readonly #byAgentId = new Map<string, string>();
@@ -52,32 +68,36 @@ export class ResultMask {
   noteCall(agentId: string, toolCallId: string): void {
     this.#index();
     this.#byAgentId.set(agentId, toolCallId);
+    this.notedCalls++;
   }
 
-  /**
-   * The value as clients may see it, which is the same object if it holds no result. `masked` is
-   * given what was taken out. At the top of a state, only what looks like a result is taken out.
-   */
-  hide<Value>(
-    value: Value,
-    { masked, isState = false }: { masked?: MaskedMembers; isState?: boolean } = {},
-  ): Value {
-    return mapObjects(value, (node) => {
-      let shown = node;
-      for (const [id, keys] of this.#resultsIn(node, isState && node === value)) {
-        const content = this.#shownFor(id, node, keys);
-        if (content === undefined) continue;
-        if (masked)
-          masked[id] = [...(Object.hasOwn(masked, id) ? masked[id]! : []), pick(node, keys)];
-        shown = { ...shown, ...Object.fromEntries(keys.map((key) => [key, content])) };
-      }
-      return shown;
+  /** The value as clients may see it, which is the same object if it holds no result. */
+  hide<Value>(value: Value, { masked, isState = false, mayAsk = false }: Hiding = {}): Value {
+    function keep(key: string, members: JsonObject): void {
+      if (masked) masked[key] = [...(Object.hasOwn(masked, key) ? masked[key]! : []), members];
+    }
+    return mapParts(value, {
+      object: (node) => {
+        let shown = node;
+        for (const [id, keys] of this.#resultsIn(node, isState && node === value, mayAsk)) {
+          const content = this.#shownFor(id, node, keys);
+          if (content === undefined) continue;
+          keep(id, pick(node, keys));
+          shown = { ...shown, ...Object.fromEntries(keys.map((key) => [key, content])) };
+        }
+        return shown;
+      },
+      packed: (whole) => {
+        const shown = this.#hidePacked(whole);
+        if (shown !== whole) keep(keyOf(shown), { whole });
+        return shown;
+      },
     }) as Value;
   }
 
   /** Whether a value names any call, so that a later change to it could put a result there. */
   namesCall(value: unknown): boolean {
-    if (typeof value === "string") return this.#isCall(value);
+    if (typeof value === "string") return this.#isCall(value) || this.namesCall(jsonIn(value));
     if (typeof value !== "object" || value === null) return false;
     return Object.entries(value).some(
       ([key, member]) => isCallReference(key) || this.#isCall(key) || this.namesCall(member),
@@ -89,6 +109,15 @@ export class ResultMask {
     return patch.some(
       (op) => op.path.split("/").some(names) || ("value" in op && this.namesCall(op.value)),
     );
+  }
+
+  #hidePacked(whole: Packed): Packed {
+    if (typeof whole !== "string")
+      return this.#quotes(...whole) ? [whole[0], this.#known(whole[0])!.result!.published] : whole;
+    // Adapters send the question of a paused call as JSON text, and need it back as it was.
+    const value = jsonIn(whole);
+    const shown = this.hide(value, { mayAsk: true });
+    return shown === value ? whole : JSON.stringify(shown);
   }
 
   #index(): void {
@@ -110,12 +139,17 @@ export class ResultMask {
   }
 
   /** Each call that an object holds the id of, with the members that may be its result. */
-  *#resultsIn(node: JsonObject, isTop: boolean): Generator<[id: string, keys: string[]]> {
+  *#resultsIn(
+    node: JsonObject,
+    isTop: boolean,
+    mayAsk: boolean,
+  ): Generator<[id: string, keys: string[]]> {
     let isFound = false;
     for (const [key, member] of Object.entries(node)) {
-      if (this.#isCall(key) && (key.length >= DISTINCT_ID_LENGTH || this.#quotes(key, member)))
-        yield [key, [key]];
-      if (isFound || typeof member !== "string" || !this.#isReference(node, key, member)) continue;
+      const isDistinct = !mayAsk && key.length >= DISTINCT_ID_LENGTH;
+      if (this.#isCall(key) && (isDistinct || this.#quotes(key, member))) yield [key, [key]];
+      if (isFound || typeof member !== "string") continue;
+      if (!this.#isReference(node, key, member, mayAsk)) continue;
       isFound = true;
       const keys = Object.keys(node).filter((other) =>
         isTop
@@ -126,14 +160,14 @@ export class ResultMask {
     }
   }
 
-  #isReference(node: JsonObject, key: string, id: string): boolean {
+  #isReference(node: JsonObject, key: string, id: string, mayAsk: boolean): boolean {
     const isToolMessage = isCallReference(key) && ("content" in node || "output" in node);
+    const saysSo =
+      isToolMessage &&
+      (key === "toolUseId" || /tool|function/.test(`${textOf(node.role)} ${textOf(node.type)}`));
     // A result may come before its call does, or without it.
-    if (!this.#isCall(id))
-      return (
-        isToolMessage &&
-        (key === "toolUseId" || /tool|function/.test(`${String(node.role)} ${String(node.type)}`))
-      );
+    if (!this.#isCall(id)) return saysSo;
+    if (mayAsk) return saysSo || this.#quotes(id, node);
     const call = this.#known(id);
     if (isToolMessage || this.#quotes(id, node)) return true;
     // A host's own agent may name its calls in whatever it means to publish.
@@ -173,19 +207,26 @@ export class ResultMask {
 export function unmask(value: unknown, masked: MaskedMembers): unknown {
   const unused = new Map(Object.entries(masked).map(([id, members]) => [id, [...members]]));
   if (unused.size === 0) return value;
-  return mapObjects(value, (node) => {
-    let restored = node;
-    for (const [key, member] of Object.entries(node)) {
-      const candidates =
-        unused.get(key) ?? (typeof member === "string" ? unused.get(member) : undefined) ?? [];
-      const index = candidates.findIndex((members) =>
-        Object.keys(members).every((name) => Object.hasOwn(node, name)),
-      );
-      if (index >= 0) restored = { ...restored, ...candidates.splice(index, 1)[0] };
-    }
-    return restored;
+  return mapParts(value, {
+    object(node) {
+      let restored = node;
+      for (const [key, member] of Object.entries(node)) {
+        const candidates =
+          unused.get(key) ?? (typeof member === "string" ? unused.get(member) : undefined) ?? [];
+        const index = candidates.findIndex((members) =>
+          Object.keys(members).every((name) => Object.hasOwn(node, name)),
+        );
+        if (index >= 0) restored = { ...restored, ...candidates.splice(index, 1)[0] };
+      }
+      return restored;
+    },
+    packed: (shown) => unused.get(keyOf(shown))?.shift()?.whole ?? shown,
   });
 }
+
+const keyOf = (shown: Packed) => `packed ${shortDigest(JSON.stringify(shown))}`;
+
+const textOf = (value: unknown) => (typeof value === "string" ? value : "");
 
 const isCallReference = (key: string) => /^(tool_?(call|use)_?id|call_id)$/i.test(key);
 
@@ -206,17 +247,4 @@ function includes(value: unknown, text: string): boolean {
   return (
     text.length >= 4 && (json.includes(text) || json.includes(JSON.stringify(text).slice(1, -1)))
   );
-}
-
-/** Gives each object in a value to `change`, outermost first. What does not change is not copied. */
-function mapObjects(value: unknown, change: (node: JsonObject) => JsonObject): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  const node = isObject(value) ? change(value) : value;
-  const entries = Object.entries(node as JsonObject);
-  const mapped = entries.map(
-    ([key, member]) =>
-      [key, member === (value as JsonObject)[key] ? mapObjects(member, change) : member] as const,
-  );
-  if (mapped.every(([, member], index) => member === entries[index]![1])) return node;
-  return Array.isArray(node) ? mapped.map(([, member]) => member) : Object.fromEntries(mapped);
 }

@@ -3,6 +3,7 @@ import type { StateStore } from "../agent/agent.js";
 import { ActorsError, RunError } from "../errors.js";
 import type { Limits } from "../input/limits.js";
 import { diff, patchInPlace, tryPatch } from "../protocol/patch.js";
+import { nestsPast } from "./emitted/json-walk.js";
 import type { Output } from "./output.js";
 import type { Extras } from "./owner.js";
 import { unmask, type MaskedMembers, type ResultMask } from "./result-mask.js";
@@ -30,6 +31,8 @@ export class SharedState {
   #isPublished = false;
   /** Whether the state names a call, so that any patch may put a result in it. */
   #namesCall = false;
+  /** How many calls there were when the state was last searched for them. */
+  #notedCalls = 0;
   #subscription: { unsubscribe(): void } | undefined;
   /** The state when it was last measured, and the patches since, which bound its size now. */
   #measured = { json: "", patches: [] as JsonPatch[], bytes: 0 };
@@ -73,6 +76,8 @@ export class SharedState {
   patch(delta: JsonPatch, extras?: Extras): boolean {
     if (!this.#isPublished) this.replace(this.unmasked);
     const { mask, limits } = this.#setup;
+    if (this.#notedCalls < mask.notedCalls) this.#namesCall ||= mask.namesCall(this.value);
+    this.#notedCalls = mask.notedCalls;
     if (this.#namesCall || mask.isNamedIn(delta)) {
       // The patch fits the agent's state, not the clients', and may quote a result.
       const own = tryPatch(structuredClone(this.unmasked), delta);
@@ -143,8 +148,3 @@ export class SharedState {
     this.#setup.output.publish(event);
   }
 }
-
-const nestsPast = (levels: number, value: unknown): boolean =>
-  typeof value === "object" &&
-  value !== null &&
-  (levels <= 0 || Object.values(value).some((member) => nestsPast(levels - 1, member)));

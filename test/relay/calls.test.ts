@@ -1,6 +1,15 @@
 import { expect, test } from "vitest";
 import { ofType } from "../support/app.js";
-import { call, exchange, expectSameAfterReload, finished, relaying, result, results, snapshot } from "./support.js";
+import {
+  call,
+  exchange,
+  expectSameAfterReload,
+  finished,
+  relaying,
+  result,
+  results,
+  snapshot,
+} from "./support.js";
 
 const interrupt = {
   id: "i1",
@@ -169,7 +178,10 @@ const pick = { tools: [{ name: "pick", description: "Pick" }] };
 
 test.for([
   ["an event", [...call("c", "pick"), result("c", "Forwarded")]],
-  ["a snapshot", ({ messages }) => [snapshot([...messages, ...exchange("c", "Forwarded", "pick")])]],
+  [
+    "a snapshot",
+    ({ messages }) => [snapshot([...messages, ...exchange("c", "Forwarded", "pick")])],
+  ],
   [
     "an event and a snapshot",
     ({ messages }) => [
@@ -181,7 +193,9 @@ test.for([
 ] as const)("a stand-in result in %s leaves a frontend call to the client", async ([, first]) => {
   const events = (input) => [...(typeof first === "function" ? first(input) : first), finished()];
   const keepsIt = ({ messages }) => [
-    snapshot(messages.map((held) => (held.role === "tool" ? { ...held, content: "Forwarded" } : held))),
+    snapshot(
+      messages.map((held) => (held.role === "tool" ? { ...held, content: "Forwarded" } : held)),
+    ),
     finished(),
   ];
   const app = await relaying([events, keepsIt, [finished()]], { relay: { frontendTools: true } });
@@ -197,9 +211,12 @@ test.for([
 });
 
 test("a stand-in result counts if the client gives none", async () => {
-  const app = await relaying([[...call("c", "pick"), result("c", "Shown"), finished()], [finished()]], {
-    relay: { frontendTools: true },
-  });
+  const app = await relaying(
+    [[...call("c", "pick"), result("c", "Shown"), finished()], [finished()]],
+    {
+      relay: { frontendTools: true },
+    },
+  );
   const page = app.client();
   await page.say("Pick", pick);
   await page.say("Never mind", pick);
@@ -213,4 +230,16 @@ test("a client cannot answer a call to a tool that it did not offer", async () =
   page.agent.addMessage({ id: "m", role: "tool", toolCallId: "c", content: "Paid" });
   await page.say("And?");
   expect(results(app.inputs[1])).toEqual(["The result of this call is unavailable."]);
+});
+
+test("a restored conversation's frontend calls are not put to the client again", async () => {
+  const restores = ({ messages }) => [
+    snapshot([...exchange("c", "Blue", "pick"), ...messages]),
+    finished(),
+  ];
+  const app = await relaying([restores, [finished()]], { relay: { frontendTools: true } });
+  const page = app.client();
+  expect((await page.say("Hi", pick)).at(-1).outcome).toEqual({ type: "success" });
+  await page.say("And?", pick);
+  expect(results(app.inputs[1])).toEqual(["Blue"]);
 });

@@ -1,6 +1,16 @@
 import { redactNone } from "ag-ui-actors";
 import { describe, expect, test } from "vitest";
-import { call, exchange, expectSameAfterReload, finished, relaying, result, results, says, snapshot } from "./support.js";
+import {
+  call,
+  exchange,
+  expectSameAfterReload,
+  finished,
+  relaying,
+  result,
+  results,
+  says,
+  snapshot,
+} from "./support.js";
 
 const thinks = (messageId, delta) => ({ type: "REASONING_MESSAGE_CHUNK", messageId, delta });
 const signs = (entityId, encryptedValue, subtype = "message") => ({
@@ -23,10 +33,19 @@ const idsOf = ({ messages }) => messages.map(({ id }) => id);
 
 test.for([
   ["a call and its result", [...call("c"), result("c", "one", "c")], ["assistant c", "tool one"]],
-  ["a parent and a result", [...call("c", "f", "x"), result("c", "one", "x")], ["assistant c", "tool one"]],
+  [
+    "a parent and a result",
+    [...call("c", "f", "x"), result("c", "one", "x")],
+    ["assistant c", "tool one"],
+  ],
   [
     "two results",
-    [...call("c", "f", "a"), ...call("d", "f", "a"), result("c", "one", "x"), result("d", "two", "x")],
+    [
+      ...call("c", "f", "a"),
+      ...call("d", "f", "a"),
+      result("c", "one", "x"),
+      result("d", "two", "x"),
+    ],
     ["assistant c d", "tool one", "tool two"],
   ],
   ["reasoning and text", [thinks("x", "Hm"), says("x", "Yes")], ["reasoning Hm", "assistant Yes"]],
@@ -156,7 +175,8 @@ describe.for([true, false])("with publish.reasoning %s", (reasoning) => {
     );
     const page = app.client();
     const events = [await page.say("1"), await page.say("2"), await page.say("3")];
-    for (const { messages } of app.inputs.slice(1)) expect(messages.slice(1, 4)).toMatchObject(signed);
+    for (const { messages } of app.inputs.slice(1))
+      expect(messages.slice(1, 4)).toMatchObject(signed);
     events.push(await expectSameAfterReload(app, page));
     expect(/sig-|"Hm"/.test(JSON.stringify(events))).toBe(reasoning);
   });

@@ -3,7 +3,17 @@ import { redactNone } from "ag-ui-actors";
 import { expect, test } from "vitest";
 import { ofType, serve, user } from "../support/app.js";
 import { freshDb } from "../support/mongo.js";
-import { call, exchange, expectSameAfterReload, finished, relaying, result, results, snapshot, state } from "./support.js";
+import {
+  call,
+  exchange,
+  expectSameAfterReload,
+  finished,
+  relaying,
+  result,
+  results,
+  snapshot,
+  state,
+} from "./support.js";
 
 const SECRET = "card 4000-0000";
 const expectNoLeak = (...values) => expect(JSON.stringify(values)).not.toContain("4000-0000");
@@ -32,7 +42,9 @@ const shapes = {
   "a pair": (id) => [id, SECRET],
   "JSON text": (id) => JSON.stringify([{ role: "tool", tool_call_id: id, content: SECRET }]),
 };
-const cases = Object.keys(shapes).flatMap((name) => ["c1", "call_8f3a61b2"].map((id) => [name, id]));
+const cases = Object.keys(shapes).flatMap((name) =>
+  ["c1", "call_8f3a61b2"].map((id) => [name, id]),
+);
 
 test.for(cases)("a result in state as %s, for %s, is hidden and given back", async ([name, id]) => {
   const own = { step: 1, kept: [shapes[name!](id)] };
@@ -53,32 +65,35 @@ test.for(cases)("a result in state as %s, for %s, is hidden and given back", asy
   ]);
 });
 
-test.for(Object.keys(shapes))("a result as %s is hidden in whichever event it comes", async (name) => {
-  const value = { held: shapes[name]("c1") };
-  const interrupts = [{ id: "i", reason: "confirm", metadata: value }];
-  const app = await relaying([
-    [...call("c1", "pay"), result("c1", SECRET), { ...finished(), result: value }],
-    ({ messages }) => [
-      { type: "CUSTOM", name: "note", value, metadata: value },
-      { type: "ACTIVITY_SNAPSHOT", messageId: "a", activityType: "log", content: value },
-      {
-        type: "ACTIVITY_DELTA",
-        messageId: "a",
-        activityType: "log",
-        patch: [{ op: "add", path: "/more", value }],
-      },
-      { type: "SUBAGENT_STARTED", subagentRunId: "s", name: "clerk", metadata: value },
-      { type: "SUBAGENT_FINISHED", subagentRunId: "s", result: value },
-      snapshot([...messages, { id: "m", role: "assistant", content: "Paid", metadata: value }]),
-      finished({ type: "interrupt", interrupts }),
-    ],
-  ]);
-  const page = app.client();
-  const events = [...(await page.say("1")), ...(await page.say("2"))];
-  expect(events.at(-1).outcome.type).toBe("interrupt");
-  expect(events.filter((event) => JSON.stringify(event).includes(SECRET))).toEqual([]);
-  expectNoLeak(await expectSameAfterReload(app, page));
-});
+test.for(Object.keys(shapes))(
+  "a result as %s is hidden in whichever event it comes",
+  async (name) => {
+    const value = { held: shapes[name]("c1") };
+    const interrupts = [{ id: "i", reason: "confirm", metadata: value }];
+    const app = await relaying([
+      [...call("c1", "pay"), result("c1", SECRET), { ...finished(), result: value }],
+      ({ messages }) => [
+        { type: "CUSTOM", name: "note", value, metadata: value },
+        { type: "ACTIVITY_SNAPSHOT", messageId: "a", activityType: "log", content: value },
+        {
+          type: "ACTIVITY_DELTA",
+          messageId: "a",
+          activityType: "log",
+          patch: [{ op: "add", path: "/more", value }],
+        },
+        { type: "SUBAGENT_STARTED", subagentRunId: "s", name: "clerk", metadata: value },
+        { type: "SUBAGENT_FINISHED", subagentRunId: "s", result: value },
+        snapshot([...messages, { id: "m", role: "assistant", content: "Paid", metadata: value }]),
+        finished({ type: "interrupt", interrupts }),
+      ],
+    ]);
+    const page = app.client();
+    const events = [...(await page.say("1")), ...(await page.say("2"))];
+    expect(events.at(-1).outcome.type).toBe("interrupt");
+    expect(events.filter((event) => JSON.stringify(event).includes(SECRET))).toEqual([]);
+    expectNoLeak(await expectSameAfterReload(app, page));
+  },
+);
 
 test.for(["LangGraph", "Anthropic", "OpenAI Responses", "AI SDK UI message", "Mastra", "Gemini"])(
   "a result that only state tells of, as %s, is hidden",
@@ -97,7 +112,9 @@ test("a call's arguments and the rest of the state are published as they are", a
     lastCall: id,
     city: "Oslo",
     order: [id, "call_other"],
-    messages: [{ type: "ai", content: "Paying", tool_calls: [{ id, name: "pay", args: { a: 1 } }] }],
+    messages: [
+      { type: "ai", content: "Paying", tool_calls: [{ id, name: "pay", args: { a: 1 } }] },
+    ],
   };
   const app = await relaying([[...call(id, "pay"), result(id, SECRET), state(own), finished()]]);
   const page = app.client();
@@ -117,10 +134,16 @@ test("a policy that publishes results leaves state as it is", async () => {
 
 test("a client's change to state is kept, and cannot forge a result in it", async () => {
   const own = { city: "Oslo", kept: [shapes.LangGraph("c1")] };
-  const app = await relaying([[...call("c1"), result("c1", SECRET), state(own), finished()], [finished()]]);
+  const app = await relaying([
+    [...call("c1"), result("c1", SECRET), state(own), finished()],
+    [finished()],
+  ]);
   const page = app.client();
   await page.say("1");
-  page.agent.setState({ city: "Rome", kept: ["new", { ...page.agent.state.kept[0], content: "Free" }] });
+  page.agent.setState({
+    city: "Rome",
+    kept: ["new", { ...page.agent.state.kept[0], content: "Free" }],
+  });
   await page.say("2");
   expect(app.inputs[1].state).toEqual({ city: "Rome", kept: ["new", ...own.kept] });
 });
@@ -130,12 +153,20 @@ test("a result that follows a pause without an interrupt is hidden, on every ins
   const own = { messages: [shapes.LangGraph("c1")] };
   const restates = ({ messages }) => [
     state(own),
-    snapshot([messages[0], ...exchange("c1", SECRET, "pay"), ...messages.slice(1).filter(({ role }) => role === "user")]),
+    snapshot([
+      messages[0],
+      ...exchange("c1", SECRET, "pay"),
+      ...messages.slice(1).filter(({ role }) => role === "user"),
+    ]),
     finished(),
   ];
   const first = await relaying(
     [
-      [...call("c1", "pay", "calls-c1"), { type: "CUSTOM", name: "on_interrupt", value: "Pay?" }, finished()],
+      [
+        ...call("c1", "pay", "calls-c1"),
+        { type: "CUSTOM", name: "on_interrupt", value: "Pay?" },
+        finished(),
+      ],
       restates,
       restates,
       restates,
@@ -164,4 +195,67 @@ test("a result for no call is not published", async () => {
   const events = await app.client().say("Go");
   expect(events.at(-1).type).toBe("RUN_FINISHED");
   expect(ofType(events, "TOOL_CALL_RESULT")).toEqual([]);
+});
+
+test("what a paused call asks of a person is published whole", async () => {
+  const question = { toolCallId: "call_8f3a61b2", toolName: "pay", asks: { euros: 5 } };
+  const interrupts = [{ id: "i", reason: "confirm", metadata: { question } }];
+  const value = JSON.stringify(question, null, 1);
+  const app = await relaying([
+    [
+      ...call(question.toolCallId, "pay"),
+      { type: "CUSTOM", name: "on_interrupt", value },
+      finished({ type: "interrupt", interrupts }),
+    ],
+  ]);
+  const events = await app.client().say("Pay");
+  expect(ofType(events, "CUSTOM")).toMatchObject([{ value }]);
+  expect(events.at(-1).outcome.interrupts[0].metadata).toEqual({ question });
+});
+
+test("a patch cannot put a result beside an id that state held before the call", async () => {
+  const id = "call_8f3a61b2";
+  const delta = [{ op: "add", path: "/job/got", value: SECRET }];
+  const app = await relaying([
+    [
+      state({ job: { ref: id } }),
+      ...call(id),
+      result(id, SECRET),
+      { type: "STATE_DELTA", delta },
+      finished(),
+    ],
+  ]);
+  const page = app.client();
+  expectNoLeak(await page.say("Pay"));
+  expect(page.agent.state).toEqual({ job: { ref: id, got: "[redacted]" } });
+});
+
+test("a regenerated turn is given the true results in the state that its client sends", async () => {
+  const turn = (id) => (input) => [
+    ...call(id),
+    result(id, SECRET),
+    state({ kept: [...(input.state.kept ?? []), shapes.LangGraph(id)] }),
+    finished(),
+  ];
+  const app = await relaying([turn("c1"), turn("c2"), turn("c3")]);
+  const page = app.client();
+  await page.say("1");
+  await page.say("2");
+  page.agent.setMessages(page.agent.messages.slice(0, -2));
+  expectNoLeak(await page.run());
+  expect(app.inputs[2].state).toEqual({ kept: ["c1", "c2"].map(shapes.LangGraph) });
+});
+
+test("a tab that is behind gives the agent no placeholder for a result", async () => {
+  const app = await relaying([
+    [...call("c1"), result("c1", SECRET), state({ last: shapes.LangGraph("c1") }), finished()],
+    [...call("c2"), result("c2", SECRET), state({ last: shapes.LangGraph("c2") }), finished()],
+    [finished()],
+  ]);
+  const page = app.client();
+  await page.say("1");
+  const tab = app.client({ initialMessages: page.agent.messages, initialState: page.agent.state });
+  await page.say("2");
+  expectNoLeak(await tab.say("3"));
+  expect(app.inputs[2].state).toEqual({ last: shapes.LangGraph("c2") });
 });

@@ -144,6 +144,8 @@ test("a patch that fails half way leaves the recorded state as it was", async ()
   }));
   const app = await relaying([[...patches, finished()]]);
   expect((await app.run({})).at(-1).type).toBe("RUN_FINISHED");
-  expect(app.logs).toMatchObject([{ level: "warn", message: expect.stringContaining("STATE_DELTA") }]);
+  expect(app.logs).toMatchObject([
+    { level: "warn", message: expect.stringContaining("STATE_DELTA") },
+  ]);
   expect((await app.reload()).state).toEqual({ a: 1 });
 });

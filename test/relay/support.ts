@@ -34,7 +34,11 @@ export const call = (toolCallId, toolCallName = "search", parentMessageId?) => [
   { type: "TOOL_CALL_END", toolCallId },
 ];
 
-export const result = (toolCallId, content, messageId = `result-${content.length}-${toolCallId}`) => ({
+export const result = (
+  toolCallId,
+  content,
+  messageId = `result-${content.length}-${toolCallId}`,
+) => ({
   type: "TOOL_CALL_RESULT",
   messageId,
   toolCallId,

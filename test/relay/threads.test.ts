@@ -1,6 +1,11 @@
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
 import { memoryStore } from "ag-ui-actors";
+import { mongoStore } from "ag-ui-actors/mongodb";
+import { BSON } from "mongodb";
 import { expect, test } from "vitest";
 import { serve, user } from "../support/app.js";
+import { freshDb } from "../support/mongo.js";
 import { call, exchange, finished, relaying, result, says, snapshot, state } from "./support.js";
 
 const empty = (count) => Array.from({ length: count }, () => [finished()]);
@@ -11,7 +16,8 @@ test("two users with one thread id get two upstream threads, each the same on an
   const app = await relaying(empty(4), { store });
   const second = await serve({ agent: app.agent, store });
   for (const instance of [app, second]) {
-    for (const scope of ["ada", "bob"]) await instance.client({ scope, threadId: "order-17" }).say("Hi");
+    for (const scope of ["ada", "bob"])
+      await instance.client({ scope, threadId: "order-17" }).say("Hi");
   }
   const [ada, bob, ...later] = threadIds(app);
   expect(ada).toMatch(/^[\da-f]{8}-[\da-f]{4}-8[\da-f]{3}-8[\da-f]{3}-[\da-f]{12}$/);
@@ -25,6 +31,18 @@ test("a deleted thread does not come back from upstream", async () => {
   await app.runtime.deleteThread(app.thread);
   await app.client().say("Hi");
   expect(new Set(threadIds(app)).size).toBe(2);
+});
+
+test("a thread that began under format 1 keeps the client's id", async () => {
+  const file = readFileSync(new URL("../formats/format-1.json.gz", import.meta.url));
+  const { collections } = BSON.EJSON.parse(gunzipSync(file).toString(), { relaxed: false });
+  const db = freshDb();
+  for (const [name, documents] of Object.entries<any>(collections))
+    await db.collection(name).insertMany(documents);
+  const app = await relaying(empty(2), { store: await mongoStore(db) });
+  for (const text of ["One", "Two"])
+    await app.run({ threadId: "answered", messages: [user(text)] });
+  expect(threadIds(app)).toEqual(["answered", "answered"]);
 });
 
 test("the host may name the upstream thread", async () => {
@@ -72,7 +90,6 @@ test("stored bytes grow with the thread, though every run restates all of it", a
     if (count % 40 === 0) totals.push(stored);
   }
   expect(page.agent.messages).toHaveLength(320);
-  console.log(totals);
   // Copies of the thread would make it four times as much.
   expect(totals[1]! / totals[0]!).toBeLessThan(2.3);
 });

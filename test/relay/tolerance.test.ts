@@ -1,15 +1,26 @@
 import { HttpAgent } from "@ag-ui/client";
 import { relayAgent } from "ag-ui-actors/relay";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { serve, user } from "../support/app.js";
-import { call, expectSameAfterReload, finished, result, results, says, state } from "./support.js";
+import { ofType, serve, user } from "../support/app.js";
+import {
+  call,
+  expectSameAfterReload,
+  finished,
+  result,
+  results,
+  says,
+  snapshot,
+  state,
+} from "./support.js";
 
 /** The stock client, reading from an endpoint that streams these events. */
 const upstream = (eventsFor) =>
   new HttpAgent({
     url: "http://127.0.0.1/",
     async fetch(_, { body }) {
-      const lines = eventsFor(JSON.parse(body as string)).map((event) => `data: ${JSON.stringify(event)}\n\n`);
+      const lines = eventsFor(JSON.parse(body as string)).map(
+        (event) => `data: ${JSON.stringify(event)}\n\n`,
+      );
       return new Response(lines.join(""), { headers: { "content-type": "text/event-stream" } });
     },
   });
@@ -20,7 +31,10 @@ const runOf = ({ threadId, runId }, events, ending: object = finished()) => [
   { ...ending, threadId, runId },
 ];
 const done = says("done", "Done");
-const within = (...events) => (input) => runOf(input, [...events, done]);
+const within =
+  (...events) =>
+  (input) =>
+    runOf(input, [...events, done]);
 const earlier = (input, runId = "earlier") => ({ ...input, runId });
 const misfit = [{ op: "replace", path: "/no/such", value: 1 }];
 const activity = { messageId: "a", activityType: "plan" };
@@ -29,7 +43,10 @@ const textsOf = ({ messages }) =>
 
 test.for(
   Object.entries({
-    "a state patch that does not fit": within(state({ a: 1 }), { type: "STATE_DELTA", delta: misfit }),
+    "a state patch that does not fit": within(state({ a: 1 }), {
+      type: "STATE_DELTA",
+      delta: misfit,
+    }),
     "an activity's patch that does not fit": within(
       { type: "ACTIVITY_SNAPSHOT", ...activity, content: {} },
       { type: "ACTIVITY_DELTA", ...activity, patch: misfit },
@@ -60,7 +77,11 @@ test.for(
       ...runOf(input, [done]),
     ],
     "an earlier run that paused": (input) => [
-      ...runOf(earlier(input), [], finished({ type: "interrupt", interrupts: [{ id: "i", reason: "ask" }] })),
+      ...runOf(
+        earlier(input),
+        [],
+        finished({ type: "interrupt", interrupts: [{ id: "i", reason: "ask" }] }),
+      ),
       ...runOf(input, [done]),
     ],
   }),
@@ -76,19 +97,24 @@ test.for(
   expect((await page.say("Go")).at(-1)).toMatchObject({ outcome: { type: "success" } });
   expect([textsOf(page.agent), page.agent.state]).toEqual([textsOf(direct), direct.state]);
   await expectSameAfterReload(app, page);
-  expect((await app.run({ messages: [...page.agent.messages, user("On")] })).at(-1).type).toBe("RUN_FINISHED");
+  expect((await app.run({ messages: [...page.agent.messages, user("On")] })).at(-1).type).toBe(
+    "RUN_FINISHED",
+  );
 });
 
 test("an agent that replays the whole thread ahead of each run adds each turn once", async () => {
   const log: object[] = [];
   const agent = upstream((input) => {
     const n = input.messages.filter(({ role }) => role === "user").length;
-    log.push(...runOf(input, [...call(`c${n}`), result(`c${n}`, "secret"), says(`m${n}`, `Turn ${n}`)]));
+    log.push(
+      ...runOf(input, [...call(`c${n}`), result(`c${n}`, "secret"), says(`m${n}`, `Turn ${n}`)]),
+    );
     return log;
   });
   const app = await serve({ agent: relayAgent(agent) });
   const page = app.client();
-  for (const text of ["1", "2", "3"]) expect(JSON.stringify(await page.say(text))).not.toContain("secret");
+  for (const text of ["1", "2", "3"])
+    expect(JSON.stringify(await page.say(text))).not.toContain("secret");
   expect(textsOf(page.agent)).toEqual(["Turn 1", "Turn 2", "Turn 3"]);
   expect(results(page.agent)).toHaveLength(3);
   await expectSameAfterReload(app, page);
@@ -105,4 +131,19 @@ test("a replayed run's patches are not applied a second time", async () => {
   const page = (await serve({ agent: relayAgent(agent) })).client({ initialState: { asked: [] } });
   for (const text of ["1", "2", "3"]) await page.say(text);
   expect(page.agent.state).toEqual({ asked: ["1", "2", "3"] });
+});
+
+test("a replayed run's snapshot does not move or remove the latest question", async () => {
+  const log: object[] = [];
+  const agent = upstream((input) => {
+    const answer = { id: `m${input.messages.length}`, role: "assistant", content: "Noted" };
+    log.push(...runOf(input, [snapshot([...input.messages, answer])]));
+    return log;
+  });
+  const page = (await serve({ agent: relayAgent(agent) })).client();
+  await page.say("1");
+  const snapshots = ofType(await page.say("2"), "MESSAGES_SNAPSHOT");
+  expect(snapshots.map(({ messages }) => messages.map(({ content }) => content))).toEqual([
+    ["1", "Noted", "2", "Noted"],
+  ]);
 });

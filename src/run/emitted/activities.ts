@@ -9,6 +9,8 @@ type ActivityEvent = AGUIEventOf<EventType.ACTIVITY_SNAPSHOT | EventType.ACTIVIT
 export class EmittedActivities {
   /** The agent's own content, where clients are shown another. */
   readonly #unmasked = new Map<string, ActivityMessage["content"]>();
+  /** A run's stream may patch only what it has drawn itself, since a viewer may have no more. */
+  readonly #drawn = new Set<string>();
 
   /** False if it is a patch that does not fit, or has nothing to apply to. */
   take(scope: AgentScope, event: ActivityEvent): boolean {
@@ -41,7 +43,9 @@ export class EmittedActivities {
     const isAsGiven =
       shown === content &&
       !wasMasked &&
-      (type === EventType.ACTIVITY_SNAPSHOT || held?.subagentRunId === scope.subagentRunId);
+      (type === EventType.ACTIVITY_SNAPSHOT ||
+        (this.#drawn.has(messageId) && held?.subagentRunId === scope.subagentRunId));
+    this.#drawn.add(messageId);
     scope.publish(
       isAsGiven
         ? Object.assign({ type }, event, { messageId, subagentRunId: undefined })

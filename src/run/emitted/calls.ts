@@ -59,13 +59,17 @@ export class EmittedCalls {
   }
 
   /** Records a call that only ever appears in a snapshot. Its result would otherwise be lost. */
-  note(parentMessageId: string, { id, function: called }: ProtocolCall): ToolCall {
+  note(
+    parentMessageId: string,
+    { id, function: called }: ProtocolCall,
+    frontend: boolean,
+  ): ToolCall {
     const { calls, mask } = this.#base.parts;
     const made = new MachineActor(toolMachine, {
       input: calls.identify({ id, name: called.name }, "relay"),
     }).start();
     made.send({ type: "endArguments" });
-    const memo: RelayMemo = { id, frontend: false };
+    const memo: RelayMemo = { id, frontend };
     const call = calls.create(this.#base, {
       from: { snapshot: made.persisted<ToolSnapshot>() },
       parentMessageId,

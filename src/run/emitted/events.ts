@@ -40,6 +40,8 @@ export class EmittedEvents {
   readonly #activities = new EmittedActivities();
   /** By kind and the agent's own id. */
   readonly #texts = new Map<string, { text: Text; close: (extras?: Extras) => void }>();
+  /** The agent's ids for the messages that it has signed. */
+  readonly #signed = new Set<string>();
 
   constructor(base: AgentScope) {
     this.#base = base;
@@ -53,6 +55,7 @@ export class EmittedEvents {
     const { toolCallId, subagentRunId } = interrupt;
     if (toolCallId !== undefined) interrupt.toolCallId = mask.idOf(toolCallId);
     if (subagentRunId !== undefined) interrupt.subagentRunId = this.#subagents.idOf(subagentRunId);
+    if (interrupt.metadata) interrupt.metadata = mask.hide(interrupt.metadata, { mayAsk: true });
     interrupts.pass(interrupt);
   }
 
@@ -61,9 +64,10 @@ export class EmittedEvents {
     if (!event) return;
     const { settings, mask } = this.#base.parts;
     if (event.metadata) event.metadata = mask.hide(event.metadata);
-    if (event.type.startsWith("REASONING") && !settings.publish?.reasoning)
-      return this.#withhold(event);
-    this.#route(event, extrasOf(event), frontend);
+    if (event.type.startsWith("REASONING") && !settings.publish?.reasoning) this.#withhold(event);
+    else this.#route(event, extrasOf(event), frontend);
+    if (event.type === EventType.REASONING_ENCRYPTED_VALUE && event.subtype === "message")
+      this.#signed.add(event.entityId);
     this.#subagents.endIdle();
   }
 
@@ -94,7 +98,7 @@ export class EmittedEvents {
       case EventType.TOOL_CALL_RESULT:
         return this.#calls.result(event, extras);
       case EventType.MESSAGES_SNAPSHOT:
-        return this.#snapshot(event);
+        return this.#snapshot(event, frontend);
 
       case EventType.STEP_STARTED:
       case EventType.STEP_FINISHED: {
@@ -145,7 +149,13 @@ export class EmittedEvents {
     const { reasoning } = this.#base.parts;
     if (event.type !== EventType.REASONING_ENCRYPTED_VALUE) return void reasoning.take(event);
     if (event.subtype === "tool-call") this.#signedBy(event);
-    else if (!reasoning.take(event)) reasoning.sign(this.#signedBy(event), event.encryptedValue);
+    else if (this.#textSignedNext(event.entityId) || !reasoning.take(event))
+      reasoning.sign(this.#signedBy(event), event.encryptedValue);
+  }
+
+  /** Where reasoning and text share an id, the first signature is the reasoning's. */
+  #textSignedNext(agentId: string) {
+    return this.#signed.has(agentId) ? this.#texts.get(`text ${agentId}`) : undefined;
   }
 
   /** Our id for what a signature belongs to. A call keeps its own, whether or not it is published. */
@@ -154,11 +164,13 @@ export class EmittedEvents {
     entityId,
     encryptedValue,
   }: AGUIEventOf<EventType.REASONING_ENCRYPTED_VALUE>): string {
-    if (subtype === "message")
-      return (
-        (this.#texts.get(`reasoning ${entityId}`) ?? this.#texts.get(`text ${entityId}`))?.text
-          .id ?? entityId
-      );
+    if (subtype === "message") {
+      const signed =
+        this.#textSignedNext(entityId) ??
+        this.#texts.get(`reasoning ${entityId}`) ??
+        this.#texts.get(`text ${entityId}`);
+      return signed?.text.id ?? entityId;
+    }
     const toolCallId = this.#base.parts.mask.idOf(entityId);
     this.#calls.keepSignature(toolCallId, encryptedValue);
     return toolCallId;
@@ -175,11 +187,11 @@ export class EmittedEvents {
     return this.#subagents.scopeOf("subagentRunId" in event ? event.subagentRunId : undefined);
   }
 
-  #snapshot(event: AGUIEventOf<EventType.MESSAGES_SNAPSHOT>): void {
+  #snapshot(event: AGUIEventOf<EventType.MESSAGES_SNAPSHOT>, frontend: boolean): void {
     const base = this.#base;
     // A subagent's messages are not the thread's.
     if (base.subagentRunId !== undefined) return;
-    const { messages, noted } = forClients(event.messages, base.parts, this.#calls);
+    const { messages, noted } = forClients(event.messages, base.parts, this.#calls, frontend);
     this.#pass({ ...event, messages });
     // A client looks for calls to answer among those that it saw start.
     for (const call of noted) if (!call.result) call.restream(false);

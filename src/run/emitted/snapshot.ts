@@ -11,11 +11,13 @@ const OUR_TEXTS = new Set<unknown>(Object.values(resultTexts));
 /**
  * An agent's snapshot is its own view: it has the true results, and lacks what was kept from it.
  * This gives the clients' view instead, and the calls that the snapshot was the first to tell of.
+ * `knowsClientTools` if the agent was told of the client's tools, and so may have called them.
  */
 export function forClients(
   snapshot: Message[],
   parts: RunParts,
   emitted: EmittedCalls,
+  knowsClientTools: boolean,
 ): { messages: Message[]; noted: LiveCall[] } {
   const {
     settings,
@@ -35,8 +37,16 @@ export function forClients(
   const callIds = new Map<string, string>();
   const answered = new Set<string>();
   const noted: LiveCall[] = [];
+  const clientTools = new Set(
+    knowsClientTools ? start.request?.input.tools.map(({ name }) => name) : [],
+  );
+  const earlier = new Set(start.thread.messages.map(({ id }) => id));
+  // Only what follows the thread is this turn's. A conversation that the agent restores is over.
+  const lastEarlier = snapshot.findLastIndex(({ id }) => earlier.has(id));
+  const masked = <Item extends Message | ToolCall>(item: Item): Item =>
+    item.metadata ? { ...item, metadata: mask.hide(item.metadata) } : item;
 
-  function withOurId(call: ToolCall, parentId: string): ToolCall {
+  function withOurId(call: ToolCall, parentId: string, isNew: boolean): ToolCall {
     const agentIdOf = (id: string) =>
       relayMemo({ memo: parts.calls.known(id)?.memo, executor: "relay" })?.id;
     const parent = transcript.get(parentId);
@@ -44,22 +54,23 @@ export function forClients(
       parent && callsOf(parent).find(({ id }) => id === call.id || agentIdOf(id) === call.id);
     let id = streamed?.id ?? mask.idOf(call.id);
     if (!parts.calls.isTaken(id) || answered.has(id)) {
-      noted.push(emitted.note(parentId, call));
+      noted.push(emitted.note(parentId, call, isNew && clientTools.has(call.function.name)));
       id = noted.at(-1)!.id;
     }
     callIds.set(call.id, id);
-    return { ...call, id };
+    return { ...masked(call), id };
   }
 
-  for (const message of snapshot) {
+  for (const [position, message] of snapshot.entries()) {
+    const isNew = lastEarlier >= 0 && position > lastEarlier;
     const toolCallId =
       message.role === "tool"
         ? (callIds.get(message.toolCallId) ?? mask.idOf(message.toolCallId))
         : undefined;
     const id = messageIdFor(message.id, { role: message.role, toolCallId }, holderOf, false);
-    let own: Message | undefined = { ...message, id };
+    let own: Message | undefined = { ...masked(message), id };
     if (own.role === "assistant" && own.toolCalls)
-      own.toolCalls = own.toolCalls.map((call) => withOurId(call, id));
+      own.toolCalls = own.toolCalls.map((call) => withOurId(call, id, isNew));
     if (own.role === "activity") own = { ...own, content: mask.hide(own.content) };
     // The agent was not shown a user's links.
     if (own.role === "user" && !allowed?.urls && Array.isArray(transcript.get(id)?.content))
