@@ -8,7 +8,7 @@ import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { z } from "zod";
 
 /** Pays when asked to. Otherwise it says what it has been shown, without quoting a result. */
-function reply(messages) {
+function reply(messages: any[]) {
   const id = crypto.randomUUID();
   const last = messages.at(-1);
   if (last.getType() === "human" && last.content === "Pay") {
@@ -33,11 +33,11 @@ class ScriptedModel extends BaseChatModel {
     return "scripted";
   }
 
-  bindTools() {
+  override bindTools() {
     return this;
   }
 
-  async *_streamResponseChunks(messages, _options, manager) {
+  override async *_streamResponseChunks(messages: any[], _options: unknown, manager?: any) {
     for (const fields of reply(messages)) {
       const chunk = new ChatGenerationChunk({
         text: fields.content,
@@ -50,7 +50,7 @@ class ScriptedModel extends BaseChatModel {
     }
   }
 
-  async _generate(messages) {
+  async _generate(messages: any[]) {
     const message = reply(messages)
       .map((fields) => new AIMessageChunk(fields))
       .reduce((whole, chunk) => whole.concat(chunk));
