@@ -1,5 +1,6 @@
 import { contentToText, type JsonPatch } from "@ag-ui/core";
 import type { JsonObject } from "../input/member.js";
+import { isSame } from "../protocol/patch.js";
 import { asText, relayMemo, type Result } from "../thread/calls.js";
 import type { KnownCall } from "../thread/model-view.js";
 import type { RunStart } from "../thread/run-start.js";
@@ -95,6 +96,33 @@ export class ResultMask {
     }) as Value;
   }
 
+  /**
+   * Puts back what `hide` took out of a state, whatever a client has put in its place. A client may
+   * have moved it, so nothing is put where it would not be hidden again.
+   */
+  restore(state: unknown, masked: MaskedMembers): unknown {
+    this.#index();
+    const unused = new Map(Object.entries(masked).map(([id, members]) => [id, [...members]]));
+    if (unused.size + this.#byAgentId.size === 0) return state;
+    return mapParts(state, {
+      object: (node) => {
+        let restored = node;
+        for (const [key, member] of Object.entries(node)) {
+          const candidates = unused.get(key) ?? unused.get(textOf(member)) ?? [];
+          const index = candidates.findIndex((members) =>
+            this.#fits(node, members, node === state),
+          );
+          if (index >= 0) restored = { ...restored, ...candidates.splice(index, 1)[0] };
+        }
+        return restored === node ? this.#withRecorded(node, node === state) : restored;
+      },
+      packed: (shown) => {
+        const whole = unused.get(keyOf(shown))?.shift()?.whole as Packed | undefined;
+        return whole && this.#hidePacked(whole) !== whole ? whole : shown;
+      },
+    });
+  }
+
   /** Whether a value names any call, so that a later change to it could put a result there. */
   namesCall(value: unknown): boolean {
     if (typeof value === "string") return this.#isCall(value) || this.namesCall(jsonIn(value));
@@ -109,6 +137,27 @@ export class ResultMask {
     return patch.some(
       (op) => op.path.split("/").some(names) || ("value" in op && this.namesCall(op.value)),
     );
+  }
+
+  #fits(node: JsonObject, members: JsonObject, isTop: boolean): boolean {
+    const names = Object.keys(members);
+    if (!names.every((name) => Object.hasOwn(node, name))) return false;
+    const hidden = [...this.#resultsIn({ ...node, ...members }, isTop, false)].flatMap(
+      ([, keys]) => keys,
+    );
+    return names.every((name) => hidden.includes(name));
+  }
+
+  /** A run that was lost stored only what clients saw of its state. Its calls have the results. */
+  #withRecorded(node: JsonObject, isTop: boolean): JsonObject {
+    for (const [id, keys] of this.#resultsIn(node, isTop, false)) {
+      const { result, snapshot } = this.#known(id) ?? {};
+      if (result?.published === undefined || snapshot?.context.executor !== "relay") continue;
+      const key = mainOf(keys.filter((name) => isSame(node[name], result.published)));
+      const members = key === undefined ? undefined : { [key]: result.content };
+      if (members && this.#fits(node, members, isTop)) return { ...node, ...members };
+    }
+    return node;
   }
 
   #hidePacked(whole: Packed): Packed {
@@ -198,31 +247,12 @@ export class ResultMask {
     const own =
       call?.snapshot.value === "delegated" ? this.#clientResults.get(this.idOf(id)) : undefined;
     if (own !== undefined && includes(node, contentToText(own))) return undefined;
-    const main = keys.find((key) => NAMES_A_RESULT.test(key)) ?? keys[0]!;
+    const main = mainOf(keys)!;
     return this.#calls.redact(call?.snapshot.context.name ?? "", asText(node[main])).published;
   }
 }
 
-/** Puts back what `hide` took out, wherever a client has moved it and whatever it has put in its place. */
-export function unmask(value: unknown, masked: MaskedMembers): unknown {
-  const unused = new Map(Object.entries(masked).map(([id, members]) => [id, [...members]]));
-  if (unused.size === 0) return value;
-  return mapParts(value, {
-    object(node) {
-      let restored = node;
-      for (const [key, member] of Object.entries(node)) {
-        const candidates =
-          unused.get(key) ?? (typeof member === "string" ? unused.get(member) : undefined) ?? [];
-        const index = candidates.findIndex((members) =>
-          Object.keys(members).every((name) => Object.hasOwn(node, name)),
-        );
-        if (index >= 0) restored = { ...restored, ...candidates.splice(index, 1)[0] };
-      }
-      return restored;
-    },
-    packed: (shown) => unused.get(keyOf(shown))?.shift()?.whole ?? shown,
-  });
-}
+const mainOf = (keys: string[]) => keys.find((key) => NAMES_A_RESULT.test(key)) ?? keys[0];
 
 const keyOf = (shown: Packed) => `packed ${shortDigest(JSON.stringify(shown))}`;
 

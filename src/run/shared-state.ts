@@ -6,7 +6,7 @@ import { diff, patchInPlace, tryPatch } from "../protocol/patch.js";
 import { nestsPast } from "./emitted/json-walk.js";
 import type { Output } from "./output.js";
 import type { Extras } from "./owner.js";
-import { unmask, type MaskedMembers, type ResultMask } from "./result-mask.js";
+import type { MaskedMembers, ResultMask } from "./result-mask.js";
 
 const SHORT_PATCH_CHARS = 1024;
 
@@ -45,13 +45,13 @@ export class SharedState {
 
   /** The state as the agent knows it. */
   get unmasked(): unknown {
-    return unmask(this.value, this.masked);
+    return this.#setup.mask.restore(this.value, this.masked);
   }
 
   share(store: StateStore): void {
     this.release();
     // The agent's own state needs no masking, unless it started from a relayed agent's.
-    const hides = Object.keys(this.masked).length > 0;
+    const hides = this.unmasked !== this.value;
     const update = (context: unknown) =>
       this.#setup.guarded(() => this.#publishChange(context, hides));
     update(store.getSnapshot().context);

@@ -72,7 +72,7 @@ export class WithheldReasoning {
       if (signed.length === 0) return message as Message;
       return {
         ...message,
-        toolCalls: callsOf(given).map(({ encryptedValue: _withheld, ...call }) => call),
+        toolCalls: callsOf(given).map((call) => ({ ...call, encryptedValue: undefined })),
       } as Message;
     });
   }

@@ -1,7 +1,8 @@
 import { mongoStore } from "ag-ui-actors/mongodb";
-import { redactNone } from "ag-ui-actors";
-import { expect, test } from "vitest";
-import { ofType, serve, user } from "../support/app.js";
+import { memoryStore, redactNone } from "ag-ui-actors";
+import { relayAgent } from "ag-ui-actors/relay";
+import { expect, onTestFinished, test } from "vitest";
+import { gate, never, ofType, serve, user } from "../support/app.js";
 import { freshDb } from "../support/mongo.js";
 import {
   call,
@@ -258,4 +259,53 @@ test("a tab that is behind gives the agent no placeholder for a result", async (
   await page.say("2");
   expectNoLeak(await tab.say("3"));
   expect(app.inputs[2].state).toEqual({ last: shapes.LangGraph("c2") });
+});
+
+test.for([
+  ["under another name", ({ got }) => ({ moved: { other: "c1", got } })],
+  ["at the top of the state", (held) => held],
+] as const)("a client that puts a placeholder %s is not shown the result", async ([, move]) => {
+  // The state has the result in another form than the event, so it is not known by its text.
+  const own = { held: { call: "c1", got: { card: "4000-0000" } } };
+  const app = await relaying([
+    [...call("c1"), result("c1", SECRET), state(own), finished()],
+    (input) => [state(input.state), finished()],
+  ]);
+  const page = app.client();
+  expectNoLeak(await page.say("1"));
+  page.agent.setState(move(page.agent.state.held));
+  expectNoLeak(await page.say("2"));
+});
+
+test("a result in the state of a run that was lost is given back", async () => {
+  const store = memoryStore();
+  const cut = gate();
+  let isCut = false;
+  const dying = Object.fromEntries(
+    Object.entries(store).map(([name, method]: [string, any]) => [
+      name,
+      (...args) => (isCut ? cut.then(() => method(...args)) : method(...args)),
+    ]),
+  );
+  const own = { kept: [shapes.Anthropic("c1")] };
+  const agent = relayAgent(async function* ({ input: { threadId, runId } }) {
+    yield* [
+      { type: "RUN_STARTED", threadId, runId },
+      ...call("c1"),
+      result("c1", SECRET),
+      state(own),
+    ];
+    await never;
+  } as any);
+  const first = await serve({ store: dying, leaseMs: 200, agent });
+  const second = await relaying([[finished()]], { store, leaseMs: 200 });
+  onTestFinished(cut.open);
+  const { threadId } = first.thread;
+  await first.runtime.run({ threadId, runId: "r1", messages: [user("Pay")] }, { scope: "ada" });
+  for await (const { type } of await second.runtime.attach({ ...first.thread, runId: "r1" }))
+    isCut ||= type === "STATE_SNAPSHOT";
+  expect((await second.runtime.getRun(first.thread)).failure?.code).toBe("worker_lost");
+
+  expectNoLeak(await second.run({ threadId, messages: [user("And?")] }));
+  expect(second.inputs[0].state).toEqual(own);
 });
