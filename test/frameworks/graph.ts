@@ -12,7 +12,7 @@ function reply(messages: any[]) {
   const id = crypto.randomUUID();
   const last = messages.at(-1);
   if (last.getType() === "human" && last.content === "Pay") {
-    const call = { index: 0, type: "tool_call_chunk" };
+    const call = { index: 0, type: "tool_call_chunk" } as const;
     return [
       { id, content: "", tool_call_chunks: [{ ...call, id: `call_${id}`, name: "pay", args: "" }] },
       { id, content: "", tool_call_chunks: [{ ...call, args: '{"euros":5}' }] },
