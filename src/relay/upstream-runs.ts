@@ -10,6 +10,9 @@ import { illegal } from "../run/checks.js";
 
 export type Terminal = RunFinishedEvent | RunErrorEvent;
 
+/** Room for a snapshot of the largest size, and as much again. */
+const HELD_CHARS = 16 * 1024 * 1024;
+
 /** For each event that opens something: the member that names it, and the event that closes it. */
 const OPENERS: Partial<Record<EventType, [member: string, closer: EventType]>> = {
   TEXT_MESSAGE_START: ["messageId", EventType.TEXT_MESSAGE_END],
@@ -33,6 +36,7 @@ export class UpstreamRuns {
   #current: { isRequested: boolean } | undefined;
   /** A run of another id looks like one that the thread has, so its events wait here. */
   #heldBack: AGUIEvent[] | undefined;
+  #heldChars = 0;
   #hasChangedState = false;
   /** The events that would close what a run of another id has open. */
   readonly #closers = new Map<string, AGUIEvent>();
@@ -74,6 +78,7 @@ export class UpstreamRuns {
       this.#hasChangedState = false;
     }
     this.terminal = this.#heldBack = undefined;
+    this.#heldChars = 0;
     this.#current = { isRequested: runId === this.#input.runId };
   }
 
@@ -82,6 +87,15 @@ export class UpstreamRuns {
     if (event.type !== EventType.MESSAGES_SNAPSHOT || !Array.isArray(event.messages)) return false;
     const asked = this.#input.messages.findLast(({ role }) => role === "user");
     return asked !== undefined && !event.messages.some(({ id }) => id === asked.id);
+  }
+
+  /** A run that goes on for this long is no replay. From then on the limits on output apply to it. */
+  #holdBack(held: AGUIEvent[], event: AGUIEvent): void {
+    held.push(event);
+    this.#heldChars += JSON.stringify(event).length;
+    if (this.#heldChars <= HELD_CHARS) return;
+    this.#current = { isRequested: true };
+    for (const waiting of held.splice(0)) this.#emit(waiting);
   }
 
   #takeFromOther(event: AGUIEvent): void {
@@ -95,7 +109,7 @@ export class UpstreamRuns {
     );
     const isRepeat = opens && this.#historyIds.has(members[opens] ?? "");
     if (isRepeat || this.#isOutdated(event)) this.#heldBack ??= [];
-    if (this.#heldBack) return void this.#heldBack.push(event);
+    if (this.#heldBack) return this.#holdBack(this.#heldBack, event);
     this.#hasChangedState ||= event.type.startsWith("STATE");
 
     const { subagentRunId } = members;

@@ -147,3 +147,13 @@ test("a replayed run's snapshot does not move or remove the latest question", as
     ["1", "Noted", "2", "Noted"],
   ]);
 });
+
+test("an endless run that looks like a replay meets the limit on output", async () => {
+  const agent = relayAgent(async function* ({ input: { threadId } }) {
+    yield { type: "RUN_STARTED", threadId, runId: "its own" } as any;
+    yield snapshot([]);
+    for (const delta = "x".repeat(100_000); ;) yield says("m", delta);
+  });
+  const app = await serve({ agent, limits: { outputBytes: 1_000_000 } });
+  expect((await app.client().say("Go")).at(-1).code).toBe("output_too_large");
+});
