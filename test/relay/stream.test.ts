@@ -30,6 +30,14 @@ test("chunks are expanded, unknown members dropped, and whatever was left open i
 test.for([
   ["content without a start", [{ type: "TEXT_MESSAGE_CONTENT", messageId: "m", delta: "x" }]],
   ["a second start", [start, start]],
+  [
+    "content after the end",
+    [
+      start,
+      { ...start, type: "TEXT_MESSAGE_END" },
+      { ...start, type: "TEXT_MESSAGE_CONTENT", delta: "x" },
+    ],
+  ],
   ["an invalid member", [{ ...start, role: "robot" }]],
   ["a first chunk without an id", [{ type: "TEXT_MESSAGE_CHUNK", delta: "x" }]],
   ["arguments after the end", [...call("c"), call("c")[1]]],
