@@ -100,7 +100,13 @@ const thread = {
 };
 
 /** A JSON value, stored whole by one turn and as patches by later ones. */
-const valueVersion = z.object({ from: count, to: count, patchChars: count });
+const valueVersion = z.object({
+  from: count,
+  to: count,
+  /** Characters stored since it was last whole, that text included, and how many of those are patches. */
+  chars: count,
+  patchChars: count,
+});
 
 /** Says which turns' texts have to be read to get a thread as it stood at one moment. */
 const threadVersion = z.object({

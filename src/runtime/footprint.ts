@@ -1,6 +1,7 @@
+import type { ThreadVersion } from "../../schema/documents.js";
 import type { EventStream } from "../delivery/stream.js";
 import { sizeOf, type JsonSize } from "../input/size.js";
-import { isLive, type Store } from "../store/store.js";
+import { isLive, type RunTexts, type Store } from "../store/store.js";
 import type { Capacity } from "./capacity.js";
 import { LIGHT_VALUES, type Pacer } from "./pacer.js";
 
@@ -15,12 +16,17 @@ const RUN_BYTES = 32 * 1024;
 const bytesOf = ({ chars, values, containers }: JsonSize) =>
   CHAR_BYTES * chars + VALUE_BYTES * values + CONTAINER_BYTES * containers;
 
+function partOf(names: readonly (keyof RunTexts)[]): keyof ThreadVersion {
+  if (names.includes("outputMemory")) return "memory";
+  return names.includes("inputState") ? "state" : "messages";
+}
+
 /** What one request to run holds of its runtime's capacity. It grows ahead of the memory itself. */
 export class Footprint {
   readonly #capacity: Capacity;
   readonly #pacer: Pacer;
   readonly #scope: string;
-  readonly #parts = { input: 0, messages: 0, state: 0 };
+  readonly #parts = { input: 0, messages: 0, state: 0, memory: 0 };
   #bytes = 0;
   /** The admission and its run count as one, and the requester's stream as another. */
   #holders = 1;
@@ -66,18 +72,18 @@ export class Footprint {
 
   /** The store as admission reads it. The thread is counted before it is read, and again before it is parsed. */
   counting(store: Store): Store {
-    let expected = 0;
+    let expected: ThreadVersion | undefined;
     return {
       ...store,
       find: async (...query) => {
         const run = await store.find(...query);
         const version = run && (isLive(run) ? run.history.start : run.history.end);
-        if (version) expected = CHAR_BYTES * version.messages.chars;
+        expected = version ?? expected;
         return run;
       },
       readTurns: async (thread, from, to, names) => {
-        const part = names.includes("inputState") ? "state" : "messages";
-        if (part === "messages") this.#hold(part, expected);
+        const part = partOf(names);
+        this.#hold(part, CHAR_BYTES * (expected?.[part]?.chars ?? 0));
         const turns = await store.readTurns(thread, from, to, names);
         const sizes = turns.flatMap((turn) => names.map((name) => sizeOf(turn[name] ?? "")));
         this.#hold(
@@ -111,7 +117,7 @@ export class Footprint {
     if (--this.#holders === 0) this.#capacity.countBytes(this.#scope, -this.#bytes);
   }
 
-  #hold(part: "input" | "messages" | "state", bytes: number): void {
+  #hold(part: "input" | keyof ThreadVersion, bytes: number): void {
     const more = bytes - this.#parts[part];
     // A read may finish after another has failed the admission.
     if (more <= 0 || this.#holders === 0) return;

@@ -167,8 +167,9 @@ function valueChange(
   if (stored && patch) {
     const text = JSON.stringify({ patch } satisfies ValueChange);
     const patchChars = stored.patchChars + text.length + (turn - stored.to) * TEXT_OVERHEAD;
+    const chars = stored.chars + text.length;
     if (patchChars < whole.length / 2)
-      return { text, version: { from: stored.from, to: turn, patchChars } };
+      return { text, version: { from: stored.from, to: turn, chars, patchChars } };
   }
-  return { text: whole, version: { from: turn, to: turn, patchChars: 0 } };
+  return { text: whole, version: { from: turn, to: turn, chars: whole.length, patchChars: 0 } };
 }
