@@ -15,9 +15,9 @@ export interface Limits {
   idLength: number;
   /** Bytes of one event, tool result, argument list or state that an agent produces. */
   valueBytes: number;
-  /** Bytes of the messages that one run produces. */
+  /** Characters of the messages, reasoning and tool results that one run produces. */
   outputBytes: number;
-  /** Bytes of events that a process's runs have published and the store has yet to take. */
+  /** Characters of events that a process's runs have published and the store has yet to take. */
   journalBytes: number;
   /** Bytes of memory for requests: those that are arriving, and live runs' inputs and threads. */
   heldBytes: number;
@@ -26,6 +26,8 @@ export interface Limits {
   /** The same, of one scope. */
   liveRunsPerScope: number;
 }
+
+export const HEAP_BYTES = getHeapStatistics().heap_size_limit;
 
 export const defaultLimits: Readonly<Limits> = Object.freeze({
   bodyBytes: 32 * 1024 * 1024,
@@ -38,8 +40,8 @@ export const defaultLimits: Readonly<Limits> = Object.freeze({
   // The stock client fails on an event of about 10 MiB.
   valueBytes: 8 * 1024 * 1024,
   outputBytes: 64 * 1024 * 1024,
-  journalBytes: 64 * 1024 * 1024,
-  heldBytes: Math.floor(getHeapStatistics().heap_size_limit / 2),
+  journalBytes: Math.floor(HEAP_BYTES / 16),
+  heldBytes: Math.floor(HEAP_BYTES / 2),
   liveRuns: 20_000,
   liveRunsPerScope: 5000,
 });

@@ -8,21 +8,26 @@ import type { Lease } from "./lease.js";
 
 /** Leaves room, within the size limit, for the event that carries a value. */
 const ENVELOPE_BYTES = 1024;
-/** What V8 spends on joining one more piece to a text. */
-const PIECE_CHARS = 32;
+/** A character takes up to two bytes, and there are four copies of it while the outcome is stored. */
+const CHAR_BYTES = 8;
+/** For what the outcome does not repeat. */
+const KEPT_CHAR_BYTES = 4;
+/** What V8 spends on joining one more piece to a text, and on an actor with its message. */
+const PIECE_BYTES = 48;
+const ACTOR_BYTES = 4096;
 
 const TOKENS = new Set([
   EventType.TEXT_MESSAGE_CONTENT,
   EventType.REASONING_MESSAGE_CONTENT,
   EventType.TOOL_CALL_START,
 ]);
-/** These replace what the run holds, or are not held at all. */
-const NOT_ADDED = new Set([
-  EventType.STATE_SNAPSHOT,
-  EventType.STATE_DELTA,
-  EventType.MESSAGES_SNAPSHOT,
-  EventType.CUSTOM,
-  EventType.RAW,
+/** These start an actor, which stays until the run ends. */
+const STARTS = new Set([
+  EventType.TEXT_MESSAGE_START,
+  EventType.REASONING_MESSAGE_START,
+  EventType.TOOL_CALL_START,
+  EventType.STEP_STARTED,
+  EventType.SUBAGENT_STARTED,
 ]);
 
 interface OutputSetup {
@@ -39,6 +44,8 @@ interface OutputSetup {
 export class Output {
   readonly transcript: Transcript;
   readonly #setup: OutputSetup;
+  /** The size that each value has reached, of those that events replace. */
+  readonly #largest = new Map<string, number>();
   #onFirstToken: (() => void) | undefined;
   #isClosed = false;
 
@@ -56,7 +63,7 @@ export class Output {
       const json = JSON.stringify(event);
       if (exceeds(json, valueBytes)) throw new RunError("value_too_large");
       // The events that close a run always fit.
-      if (isWorking()) lease.hold(this.#charsAddedBy(event, json));
+      if (isWorking()) this.#count(event, json);
       lease.append(json, runsElsewhere ? elsewhereForm(json) : shortFormOf(event, json, start));
       this.transcript.apply(event);
     } catch (error) {
@@ -67,6 +74,17 @@ export class Output {
     if (!this.#onFirstToken || !TOKENS.has(event.type)) return;
     this.#onFirstToken();
     this.#onFirstToken = undefined;
+  }
+
+  /** Counts characters that the run keeps and clients are not sent. Never throws. */
+  withhold(kind: "reasoning" | "result", chars: number): void {
+    const charBytes = kind === "result" ? KEPT_CHAR_BYTES : CHAR_BYTES;
+    const { lease, isWorking, onFault } = this.#setup;
+    try {
+      if (isWorking()) lease.hold(chars, charBytes * chars + PIECE_BYTES);
+    } catch (error) {
+      onFault(error);
+    }
   }
 
   close(): void {
@@ -81,11 +99,42 @@ export class Output {
     return json;
   }
 
-  #charsAddedBy(event: AGUIEvent, json: string): number {
-    if ("delta" in event && typeof event.delta === "string")
-      return event.delta.length + PIECE_CHARS;
-    const isRedrawn =
-      event.type === EventType.ACTIVITY_SNAPSHOT && this.transcript.get(event.messageId);
-    return NOT_ADDED.has(event.type) || isRedrawn ? 0 : json.length;
+  #count(event: AGUIEvent, { length }: string): void {
+    const { lease, valueBytes } = this.#setup;
+    switch (event.type) {
+      case EventType.STATE_SNAPSHOT:
+        return this.#countVersion("state", length);
+      case EventType.STATE_DELTA: {
+        const most = (this.#largest.get("state") ?? 0) + length;
+        return this.#countVersion("state", Math.min(most, valueBytes));
+      }
+      case EventType.MESSAGES_SNAPSHOT:
+        return this.#countVersion("messages", length);
+      case EventType.ACTIVITY_SNAPSHOT: {
+        const added = this.#growthOf(`activity ${event.messageId}`, length);
+        return lease.hold(added, CHAR_BYTES * added);
+      }
+      // Only the journal keeps these.
+      case EventType.CUSTOM:
+      case EventType.RAW:
+        return lease.hold(0, 0);
+      default: {
+        const isPiece = "delta" in event && !event.metadata;
+        const chars = isPiece ? event.delta.length : length;
+        const more = STARTS.has(event.type) ? ACTOR_BYTES : PIECE_BYTES;
+        return lease.hold(chars, CHAR_BYTES * chars + more);
+      }
+    }
+  }
+
+  /** A snapshot mostly restates the thread, so it takes memory but is not the run's own output. */
+  #countVersion(name: string, chars: number): void {
+    this.#setup.lease.hold(0, KEPT_CHAR_BYTES * this.#growthOf(name, chars));
+  }
+
+  #growthOf(name: string, chars: number): number {
+    const growth = Math.max(0, chars - (this.#largest.get(name) ?? 0));
+    if (growth > 0) this.#largest.set(name, chars);
+    return growth;
   }
 }

@@ -6,7 +6,7 @@ export interface Share {
   readonly stop: () => void;
 }
 
-/** Characters that all of a runtime's live runs share. When they run out, the run that holds most is stopped. */
+/** Room that all of a runtime's live runs share. When they run out, the run that holds most is stopped. */
 export class Budget {
   readonly #limit: number;
   readonly #shares = new Set<Share>();
@@ -32,6 +32,13 @@ export class Budget {
       this.#stopLargest();
   }
 
+  stop(share: Share): void {
+    if (share.isStopped) return;
+    share.isStopped = true;
+    this.#heldByStopped += share.held;
+    share.stop();
+  }
+
   close(share: Share): void {
     this.add(share, -share.held);
     this.#shares.delete(share);
@@ -46,8 +53,6 @@ export class Budget {
     const largest = [...this.#shares]
       .filter(({ isStopped }) => !isStopped)
       .reduce((a, b) => (b.held > a.held ? b : a));
-    largest.isStopped = true;
-    this.#heldByStopped += largest.held;
-    largest.stop();
+    this.stop(largest);
   }
 }

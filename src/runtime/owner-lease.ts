@@ -11,6 +11,9 @@ import { RunWriter } from "./run-writer.js";
 export const lostRun = () =>
   new ConflictError("stale_record", "Another instance has ended this run.");
 
+/** How much more a run may take while its failure is due. One that never yields is stopped by this. */
+const OVERRUN_BYTES = 1024 * 1024;
+
 interface Faults {
   /** The run holds more than it may. */
   fail(error: RunError): void;
@@ -23,6 +26,8 @@ export class OwnerLease extends RunWriter implements Lease {
   readonly #cursor: JournalCursor;
   readonly #output: Share;
   readonly #backlog: Share;
+  #outputChars = 0;
+  #overrunBytes = 0;
   /** Events that wait for calls to be saved. */
   #deferred: [json: string, stored?: string][] | undefined;
   #claiming: Promise<void> | undefined;
@@ -40,20 +45,26 @@ export class OwnerLease extends RunWriter implements Lease {
     this.#backlog = backlog.open(failSoon("store_behind"));
     this.#cursor = new JournalCursor(this.feed, {
       onDurable: (chars) => this.isOver || backlog.add(this.#backlog, -chars),
+      onFull: () => output.stop(this.#output),
       onFailure: (error) => faults.abandon(error),
     });
   }
 
-  hold(chars: number): void {
+  hold(chars: number, bytes: number): void {
     const { limits, budgets } = this.instance;
-    if (this.#backlog.isStopped) throw new RunError("store_behind");
-    budgets.output.add(this.#output, chars);
-    if (this.#output.isStopped || this.#output.held > limits.outputBytes)
-      throw new RunError("output_too_large");
+    if (this.#overrunBytes > OVERRUN_BYTES)
+      throw new RunError(this.#output.isStopped ? "output_too_large" : "store_behind");
+    budgets.output.add(this.#output, bytes);
+    if ((this.#outputChars += chars) > limits.outputBytes) budgets.output.stop(this.#output);
+    if (this.#isStopped) this.#overrunBytes += bytes;
   }
 
   append(json: string, stored?: string): void {
-    this.instance.budgets.backlog.add(this.#backlog, json.length);
+    // The first event repeats the input, which was counted when the run was admitted.
+    const isCounted = this.feed.sequence > 0;
+    if (isCounted) this.instance.budgets.backlog.add(this.#backlog, json.length);
+    else this.#cursor.unsentChars -= json.length;
+    if (this.#isStopped) this.#overrunBytes += json.length;
     if (this.#deferred) this.#deferred.push([json, stored]);
     else this.#publish(json, stored);
   }
@@ -90,6 +101,10 @@ export class OwnerLease extends RunWriter implements Lease {
   close(): void {
     this.instance.budgets.output.close(this.#output);
     this.instance.budgets.backlog.close(this.#backlog);
+  }
+
+  get #isStopped(): boolean {
+    return this.#output.isStopped || this.#backlog.isStopped;
   }
 
   async #storeClaims(

@@ -17,6 +17,7 @@ export interface HeldRun {
   texts: RunTexts;
   /** Ordered by `last`. */
   journal: { first: number; last: number; events: string }[];
+  journalBytes: number;
 }
 
 /** The part of a run that `save` replaces. */
@@ -67,6 +68,7 @@ export const latestOf = (thread: HeldThread): HeldRun => thread.runs.at(-1)!;
 export class HeldThreads {
   readonly live = new Set<HeldRun>();
   readonly cancelReasons = new Map<HeldRun, string>();
+  liveJournalBytes = 0;
   readonly #runsByKey = new Map<string, HeldRun>();
   readonly #scopes = new Map<string, HeldScope>();
   readonly #maxBytes: number;
@@ -136,6 +138,12 @@ export class HeldThreads {
     return thread;
   }
 
+  growJournal(run: HeldRun, bytes: number): void {
+    run.journalBytes += bytes;
+    if (this.live.has(run)) this.liveJournalBytes += bytes;
+    this.grow(run.thread, bytes);
+  }
+
   addRun(run: HeldRun): void {
     const { thread } = run;
     thread.runs.push(run);
@@ -149,10 +157,14 @@ export class HeldThreads {
   }
 
   endRun(run: HeldRun): void {
-    this.live.delete(run);
-    this.cancelReasons.delete(run);
+    this.#dropFromLive(run);
     run.thread.liveRuns--;
     this.touch(run.thread);
+  }
+
+  #dropFromLive(run: HeldRun): void {
+    if (this.live.delete(run)) this.liveJournalBytes -= run.journalBytes;
+    this.cancelReasons.delete(run);
   }
 
   putCall(call: CallRecord): void {
@@ -205,8 +217,7 @@ export class HeldThreads {
     this.grow(thread, -thread.bytes);
     for (const run of thread.runs.splice(0)) {
       this.#runsByKey.delete(run.key);
-      this.live.delete(run);
-      this.cancelReasons.delete(run);
+      this.#dropFromLive(run);
     }
     thread.byRunId.clear();
     thread.calls = thread.details = undefined;

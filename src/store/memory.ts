@@ -5,6 +5,7 @@ import {
   type RunRecord,
 } from "../../schema/documents.js";
 import { ConfigurationError, RefusalError } from "../errors.js";
+import { HEAP_BYTES } from "../input/limits.js";
 import { refuseUnknown } from "../options.js";
 import {
   ENTRY_OVERHEAD,
@@ -29,9 +30,17 @@ import {
 } from "./store.js";
 
 export interface MemoryStoreOptions {
-  /** How much to hold before evicting idle threads, at two bytes a character. Default 256 MiB. */
+  /**
+   * How much to hold before evicting idle threads, at two bytes a character. The default is an
+   * eighth of the heap's limit.
+   */
   maxBytes?: number;
 }
+
+/** Requests and live runs have the rest of the heap. */
+const DEFAULT_MAX_BYTES = Math.floor(HEAP_BYTES / 8);
+/** What one run's journal may take of the bound. Its thread then still has room for its messages and more turns. */
+const RUN_SHARE = 1 / 3;
 
 /** Roughly what the objects and map entries around a run take. */
 const RUN_OVERHEAD = 1024;
@@ -71,11 +80,19 @@ const newestFirst = (a: Position, b: Position): number =>
  */
 export function memoryStore(options: MemoryStoreOptions = {}): Store {
   refuseUnknown(options, ["maxBytes"], "memoryStore");
-  const { maxBytes = 256 * 1024 * 1024 } = options;
+  const { maxBytes = DEFAULT_MAX_BYTES } = options;
   if (typeof maxBytes !== "number" || !(maxBytes > 0)) {
     throw new ConfigurationError("memoryStore's maxBytes must be a positive number.");
   }
   const threads = new HeldThreads(maxBytes);
+  // A small bound is there to keep few threads, and should not fail their runs.
+  const liveRoom = Math.max(maxBytes, DEFAULT_MAX_BYTES);
+
+  /** Nothing of a live run can be evicted, so only its end stops the growth. */
+  const isFull = ({ journalBytes }: HeldRun) =>
+    journalBytes > RUN_SHARE * liveRoom ||
+    (threads.liveJournalBytes > liveRoom &&
+      journalBytes >= threads.liveJournalBytes / threads.live.size);
 
   function entriesAfter(ref: RunRef, after: number): JournalEntry[] {
     const journal = threads.run(ref, ref.key)?.journal ?? [];
@@ -122,6 +139,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
         state,
         texts: { ...texts },
         journal: [],
+        journalBytes: 0,
       });
       return true;
     },
@@ -236,6 +254,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
     sweepOrphans: async () => false,
 
     async append(entries) {
+      const full = new Set<string>();
       for (const entry of entries) {
         const run = threads.run(entry, entry.runKey);
         if (!run) continue;
@@ -243,8 +262,10 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
         const previous = run.journal.findLastIndex((held) => held.last <= last);
         if (previous >= 0 && run.journal[previous]!.last === last) continue;
         run.journal.splice(previous + 1, 0, { first, last, events });
-        threads.grow(run.thread, ENTRY_OVERHEAD + weigh(events));
+        threads.growJournal(run, ENTRY_OVERHEAD + weigh(events));
+        if (run.state.live && isFull(run)) full.add(run.key);
       }
+      return full.size > 0 ? { full: [...full] } : undefined;
     },
 
     readJournal: async (run, after) => entriesAfter(run, after),
