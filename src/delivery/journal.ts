@@ -14,6 +14,8 @@ const TICK_MS = 50;
 interface JournalListener {
   /** The store holds this many more characters of the run's events. */
   onDurable(chars: number): unknown;
+  /** The store has no room for more of the run. */
+  onFull(): void;
   onFailure(error: unknown): void;
 }
 
@@ -83,7 +85,8 @@ export class JournalWriter {
       cursor.unsentChars = 0;
       // Appends can land out of order, and the feed may only drop what has no gap before it.
       const landed = durable ? Promise.all([durable, appended]) : appended;
-      cursor.durable = landed.then(() => {
+      cursor.durable = landed.then(async () => {
+        if ((await appended)?.full.includes(feed.run.key)) listener.onFull();
         if (shouldDrop(entries)) feed.dropThrough(sent);
         listener.onDurable(unsentChars);
       });

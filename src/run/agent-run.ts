@@ -108,6 +108,8 @@ function viewOf(scope: AgentScope, shared: Shared, input: AgentInput): AgentRun 
     text: deltas((delta) => response.write("text", delta)),
     reasoning: deltas((delta) => {
       if (settings.publish?.reasoning) response.write("reasoning", delta);
+      // The agent keeps it for the model's next step.
+      else output.withhold("reasoning", delta.length);
     }),
     encryptedReasoning: deltas((value) => response.encryptReasoning(value)),
     toolCall({ name, id, frontend }) {

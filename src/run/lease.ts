@@ -18,8 +18,11 @@ export interface Lease {
   append(json: string, stored?: string): void;
   /** Holds back the events that follow until the calls that are being saved are durable. */
   deferUntilCallsSaved(): void;
-  /** Counts characters that the run has to keep in memory. Throws if it may not have them. */
-  hold(chars: number): void;
+  /**
+   * Counts characters of output, and the bytes of memory that they take. Past a limit the run is
+   * failed after this turn of work, and this throws if the run does not wait for that.
+   */
+  hold(chars: number, bytes: number): void;
   /**
    * Stores which calls are unsettled, once the results saved so far are durable. The revision check
    * makes this the fence: no tool starts before it resolves.

@@ -230,6 +230,7 @@ function partsOf(
     valueBytes,
     fail,
     abandon: (error) => run().abandon(error),
+    withhold: (chars) => output.withhold("result", chars),
   });
   const mask = new ResultMask(start, calls);
   const counts = { a: 0, r: 0, s: 0 };

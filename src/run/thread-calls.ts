@@ -6,7 +6,7 @@ import { REDACTED, redactAll } from "../agent/redaction.js";
 import type { Settings } from "../agent/settings.js";
 import type { Tool } from "../agent/agent.js";
 import { RunError } from "../errors.js";
-import { callRecord, redacted, resultMessageId, type Result } from "../thread/calls.js";
+import { asText, callRecord, redacted, resultMessageId, type Result } from "../thread/calls.js";
 import { pairResults, type KnownCall } from "../thread/model-view.js";
 import { callIdsIn, type RunStart } from "../thread/run-start.js";
 import { isUsableId } from "./checks.js";
@@ -24,6 +24,8 @@ interface CallsSetup {
   valueBytes: number;
   fail: (error: unknown) => void;
   abandon: (error: unknown) => void;
+  /** Counts a result that clients are shown in another form. */
+  withhold: (chars: number) => void;
 }
 
 /** The thread's calls as one run knows them: its own live ones, and earlier runs' records. */
@@ -155,8 +157,11 @@ export class ThreadCalls implements CallKeeper {
   }
 
   save(call: ToolCall): Promise<void> {
-    const { lease, start, settings } = this.#setup;
+    const { lease, start, settings, withhold } = this.#setup;
     const { runId, snapshot, parentMessageId, memo, result } = call;
+    // Deferred, since it may fail the run, and the call is in the middle of an effect.
+    if (result?.published !== undefined)
+      queueMicrotask(() => withhold(asText(result.content).length));
     const updatedAt = settings.clock.now();
     return this.#orAbandon(
       lease.saveCall(

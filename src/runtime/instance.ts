@@ -1,11 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { getHeapStatistics } from "node:v8";
 import type { InspectionEvent } from "xstate";
 import type { RunRecord } from "../../schema/documents.js";
 import type { Feed } from "../delivery/feed.js";
 import { JournalWriter } from "../delivery/journal.js";
 import { Viewing } from "../delivery/viewing.js";
-import type { Limits } from "../input/limits.js";
+import { HEAP_BYTES, type Limits } from "../input/limits.js";
 import { Contact } from "../store/contact.js";
 import { dependable, type Handling } from "../store/dependable.js";
 import { FAILING_MS, type Patience } from "../store/repeating.js";
@@ -105,8 +104,7 @@ export function createInstance(
     meters: createMeters(),
     live: new Map(),
     budgets: {
-      // A quarter of the heap, at two bytes a character.
-      output: new Budget(getHeapStatistics().heap_size_limit / 8),
+      output: new Budget(HEAP_BYTES / 4),
       backlog: new Budget(given.limits.journalBytes),
     },
     state: "open",

@@ -155,8 +155,11 @@ export interface Store {
    */
   sweepOrphans(query: { ageMs: number }): Promise<boolean>;
 
-  /** Adds entries of any number of runs. An entry that is already there is left as it is. */
-  append(entries: JournalEntry[]): Promise<void>;
+  /**
+   * Adds entries of any number of runs. An entry that is already there is left as it is. A store
+   * with a bound may name the keys of runs that have to stop, which fail as `output_too_large`.
+   */
+  append(entries: JournalEntry[]): Promise<{ full: string[] } | void>;
 
   /** The run's next entries with events after this number, in order: a few megabytes at most. */
   readJournal(run: RunRef, after: number): Promise<JournalEntry[]>;

@@ -146,7 +146,9 @@ export class EmittedEvents {
   }
 
   #withhold(event: AGUIEvent): void {
-    const { reasoning } = this.#base.parts;
+    const { reasoning, output } = this.#base.parts;
+    const isPiece = event.type === EventType.REASONING_MESSAGE_CONTENT && !event.metadata;
+    output.withhold("reasoning", (isPiece ? event.delta : JSON.stringify(event)).length);
     if (event.type !== EventType.REASONING_ENCRYPTED_VALUE) return void reasoning.take(event);
     if (event.subtype === "tool-call") this.#signedBy(event);
     else if (this.#textSignedNext(event.entityId) || !reasoning.take(event))
