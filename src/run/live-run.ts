@@ -1,4 +1,4 @@
-import { aggregateTokenUsage, type AGUIEvent } from "@ag-ui/core";
+import { aggregateTokenUsage } from "@ag-ui/core";
 import type { InspectionEvent } from "xstate";
 import { advance, MachineActor } from "../../machines/actor.js";
 import { runMachine } from "../../machines/run.js";
@@ -8,6 +8,7 @@ import { loggable } from "../agent/logger.js";
 import type { Settings } from "../agent/settings.js";
 import type { Limits } from "../input/limits.js";
 import { resultStatusOf } from "../protocol/messages.js";
+import { Transcript } from "../protocol/transcript.js";
 import { AgentTrace } from "../telemetry/telemetry.js";
 import { idPrefix } from "../thread/calls.js";
 import { changeOf } from "../thread/changes.js";
@@ -33,6 +34,8 @@ export interface RunSetup {
   limits: Readonly<Limits>;
   inspect: ((event: InspectionEvent) => void) | undefined;
   onFirstToken?: () => void;
+  /** For a lost run: the messages as its journal leaves them. */
+  transcript?: Transcript;
 }
 
 /** The thread's memory: what its agent is given back, and its clients never were. */
@@ -89,7 +92,7 @@ export class LiveRun extends AgentScope {
   }
 
   /** Takes up a run whose process died, as far as its journal kept it, and fails it. */
-  endAsLost(journal: Iterable<AGUIEvent>): void {
+  endAsLost(lastState: unknown): void {
     const {
       output: { transcript },
       state,
@@ -97,10 +100,7 @@ export class LiveRun extends AgentScope {
       start,
     } = this.parts;
     this.startActor();
-    for (const event of journal) {
-      transcript.apply(event);
-      state.replay(event);
-    }
+    state.value = lastState;
     interrupts.carryOver();
     for (const { call: record } of start.carried) {
       const call = adopt(this, record);
@@ -207,7 +207,7 @@ export class LiveRun extends AgentScope {
 const idsOf = (calls: ToolCall[]) => (calls.length > 0 ? calls.map(({ id }) => id) : undefined);
 
 function partsOf(
-  { start, lease, settings, limits, onFirstToken }: RunSetup,
+  { start, lease, settings, limits, onFirstToken, transcript }: RunSetup,
   actor: RunActor,
   run: () => LiveRun,
 ): RunParts {
@@ -217,6 +217,7 @@ function partsOf(
   const fail = (error: unknown) => run().fail(error);
   const output = new Output({
     start: thread,
+    transcript: transcript ?? new Transcript(thread.messages),
     lease,
     isWorking: () => run().isWorking,
     valueBytes,

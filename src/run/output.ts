@@ -1,7 +1,7 @@
 import { EventType, type AGUIEvent } from "@ag-ui/core";
 import { RunError } from "../errors.js";
 import { exceeds } from "../input/size.js";
-import { Transcript } from "../protocol/transcript.js";
+import type { Transcript } from "../protocol/transcript.js";
 import { elsewhereForm, shortFormOf } from "../thread/short-forms.js";
 import type { Thread } from "../thread/thread.js";
 import type { Lease } from "./lease.js";
@@ -32,6 +32,7 @@ const STARTS = new Set([
 
 interface OutputSetup {
   start: Thread;
+  transcript: Transcript;
   lease: Pick<Lease, "append" | "hold">;
   isWorking: () => boolean;
   valueBytes: number;
@@ -50,7 +51,7 @@ export class Output {
   #isClosed = false;
 
   constructor(setup: OutputSetup) {
-    this.transcript = new Transcript(setup.start.messages);
+    this.transcript = setup.transcript;
     this.#setup = setup;
     this.#onFirstToken = setup.onFirstToken;
   }
@@ -119,8 +120,8 @@ export class Output {
       case EventType.RAW:
         return lease.hold(0, 0);
       default: {
-        const isPiece = "delta" in event && !event.metadata;
-        const chars = isPiece ? event.delta.length : length;
+        const chars =
+          "delta" in event && !event.metadata ? (event.delta?.length ?? length) : length;
         const more = STARTS.has(event.type) ? ACTOR_BYTES : PIECE_BYTES;
         return lease.hold(chars, CHAR_BYTES * chars + more);
       }

@@ -113,12 +113,6 @@ export class SharedState {
     return true;
   }
 
-  /** For an event that an earlier owner of the run published. */
-  replay(event: AGUIEvent): void {
-    if (event.type === EventType.STATE_SNAPSHOT) this.value = event.snapshot;
-    if (event.type === EventType.STATE_DELTA) this.value = patchInPlace(this.value, event.delta);
-  }
-
   #publishChange(next: unknown, hides: boolean, extras?: Extras): void {
     const previous = this.value;
     this.#adopt(next, hides);

@@ -9,6 +9,8 @@ import {
 } from "../../schema/documents.js";
 import { linesAfter } from "../delivery/journal.js";
 import { NotFoundError } from "../errors.js";
+import { patchInPlace } from "../protocol/patch.js";
+import { Transcript } from "../protocol/transcript.js";
 import type { Lease, Outcome } from "../run/lease.js";
 import { LiveRun } from "../run/live-run.js";
 import { eraseLeftovers, type Store } from "../store/store.js";
@@ -46,7 +48,7 @@ export async function recoverRun(instance: Instance, lost: RunRecord): Promise<R
   const thread = await readForRun(store, startOf(lost));
   const journal = await readSurvivors(store, lost, thread);
   const lease = new RecoveryLease(instance, settings, store, lost);
-  lease.journalled = journal.events.length;
+  lease.journalled = journal.length;
 
   // This save loses to an owner that has moved on. One that has not can claim nothing after it, so
   // only now is it safe to say of any call that it did not run.
@@ -63,8 +65,15 @@ export async function recoverRun(instance: Instance, lost: RunRecord): Promise<R
     takenCallIds: new Set<string>(),
     carried,
   };
-  const run = new LiveRun({ start, lease, settings, limits, inspect });
-  run.endAsLost(journal.events);
+  const run = new LiveRun({
+    start,
+    lease,
+    settings,
+    limits,
+    inspect,
+    transcript: journal.transcript,
+  });
+  run.endAsLost(journal.state);
   const ended = await run.ended;
   if (ended instanceof NotFoundError) await eraseLeftovers(store, lost);
   if (ended instanceof Error) throw ended;
@@ -83,30 +92,33 @@ export async function recoverRun(instance: Instance, lost: RunRecord): Promise<R
 }
 
 interface Survivors {
-  events: AGUIEvent[];
+  /** How many events there are, and the messages and state that they leave. */
+  length: number;
+  transcript: Transcript;
+  state: unknown;
   /** The calls that the journal shows, by id. */
   calls: Map<string, { start: ToolCallStartEvent; arguments: string; runsHere: boolean }>;
   /** The ids of the calls whose results it shows. */
   answered: Set<string>;
 }
 
-/** What the journal kept of a run, up to its first gap. */
+/** What the journal kept of a run, up to its first gap. It may be larger than the heap, so no event is kept. */
 async function readSurvivors(store: Store, run: RunRecord, thread: Thread): Promise<Survivors> {
-  const { events, calls, answered }: Survivors = {
-    events: [],
-    calls: new Map(),
-    answered: new Set(),
-  };
-  for (
-    let pages;
-    (pages = linesAfter(await store.readJournal(run, events.length), events.length)).length > 0;
-  ) {
+  const transcript = new Transcript(thread.messages);
+  const calls: Survivors["calls"] = new Map();
+  const answered = new Set<string>();
+  let { state } = thread;
+  let length = 0;
+  for (let pages; (pages = linesAfter(await store.readJournal(run, length), length)).length > 0;) {
     for (const line of pages.flatMap(({ lines }) => lines)) {
       const event = JSON.parse(
         isShortForm(line) ? expand(line, thread) : unmarked(line),
       ) as AGUIEvent;
-      events.push(event);
-      if (event.type === EventType.TOOL_CALL_START) {
+      length++;
+      transcript.apply(event);
+      if (event.type === EventType.STATE_SNAPSHOT) state = event.snapshot;
+      else if (event.type === EventType.STATE_DELTA) state = patchInPlace(state, event.delta);
+      else if (event.type === EventType.TOOL_CALL_START) {
         // Format 1 did not mark the calls that run elsewhere.
         const runsHere = run.history.start !== undefined && !runsElsewhere(line);
         calls.set(event.toolCallId, { start: event, arguments: "", runsHere });
@@ -115,7 +127,7 @@ async function readSurvivors(store: Store, run: RunRecord, thread: Thread): Prom
       else if (event.type === EventType.TOOL_CALL_RESULT) answered.add(event.toolCallId);
     }
   }
-  return { events, calls, answered };
+  return { length, transcript, state, calls, answered };
 }
 
 /** The last that is known of each call that a lost run had claimed, carried over or streamed. */
