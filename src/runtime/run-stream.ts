@@ -38,9 +38,10 @@ class RequesterStream extends Reader implements RunStream {
     this.#requester = requester;
   }
 
-  // Made on demand, so that a failure is no unhandled rejection for those who never ask.
   get outcome(): Promise<RunReport> {
-    return (this.#outcome ??= this.#requester.outcome());
+    // A host may take this first, and await it only once it has read the stream.
+    if (!this.#outcome) (this.#outcome = this.#requester.outcome()).catch(() => {});
+    return this.#outcome;
   }
 
   override pipe(sink: Sink): Promise<void> {
