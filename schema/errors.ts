@@ -21,7 +21,7 @@ export const failureMessages = {
   stream_failed: "The agent produced an invalid or incomplete event stream.",
   agent_error: "The agent reported a failure.",
   value_too_large: "The agent produced a value larger than the server's limits.valueBytes.",
-  output_too_large: "The agent produced more in one turn than the server's limits.outputBytes.",
+  output_too_large: "The agent produced more in one turn than the server can hold.",
   store_behind: "The server could not store this turn as fast as it was produced.",
   worker_lost: "The server that was running this turn stopped.",
   server_shutdown: "The server shut down before this turn ended.",
