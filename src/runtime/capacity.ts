@@ -8,6 +8,9 @@ import type { Limits } from "../input/limits.js";
 const SHARE = 0.75;
 const WIDER_SHARE = 0.9;
 
+/** A thread is in memory three times while it is read, so it may have this many characters for each byte. */
+const THREAD_SHARE = 1 / 5;
+
 interface Usage {
   bytes: number;
   runs: number;
@@ -40,6 +43,12 @@ export class Capacity {
     if (wanted <= share * heldBytes) return overloaded();
     const message = "The request and its thread need more memory than this server has for one.";
     return new InputError("input_too_large", message);
+  }
+
+  /** Why a thread may not take a turn that starts from this many stored characters, if it may not. */
+  refusalOfThread(chars: number) {
+    if (chars <= THREAD_SHARE * this.#limits.heldBytes) return undefined;
+    return new InputError("input_too_large", "This thread is too long for this server's memory.");
   }
 
   /** Why a scope may not have one more live run, if it may not. */

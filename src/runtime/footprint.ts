@@ -81,6 +81,11 @@ export class Footprint {
         expected = version ?? expected;
         return run;
       },
+      admit: async (record, texts) => {
+        const refusal = this.#capacity.refusalOfThread(record.history.start?.messages.chars ?? 0);
+        if (refusal) throw refusal;
+        return store.admit(record, texts);
+      },
       readTurns: async (thread, from, to, names) => {
         const part = partOf(names);
         this.#hold(part, CHAR_BYTES * (expected?.[part]?.chars ?? 0));

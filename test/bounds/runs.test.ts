@@ -31,7 +31,15 @@ async function cappedServer({
   const bystander = as(`bystander ${port}`).run(input({ runId: "wait" }));
   await until(() => expect(textOf(bystander.events)).toBe("1 messages"));
 
+  async function reload(threadId) {
+    const { events } = await as(threadId).connect(threadId).done;
+    checkStream(events, { threadId });
+    expect(events.some(({ type }) => type === "MESSAGES_SNAPSHOT")).toBe(true);
+    return events;
+  }
+
   return {
+    url,
     remote,
     database,
     kill: () => (child.kill("SIGKILL"), once(child, "exit")),
@@ -54,10 +62,10 @@ async function cappedServer({
         return failure?.code ?? status;
       }),
 
+    reload,
+
     async reloadAndContinue(threadId) {
-      const { events } = await as(threadId).connect(threadId).done;
-      checkStream(events, { threadId });
-      expect(events.some(({ type }) => type === "MESSAGES_SNAPSHOT")).toBe(true);
+      await reload(threadId);
       const messages = [{ id: "next", role: "user", content: "Go on" }];
       const next = await as(threadId).run(input({ threadId, runId: "next", messages })).done;
       expect(next.refusal).toBeUndefined();
@@ -109,6 +117,27 @@ test.each(Object.entries(ENDLESS))(
     await server.finish();
   },
 );
+
+test("a thread whose model is endless every time is refused before it outgrows the heap", async () => {
+  const server = await cappedServer({ heapMb: 128 });
+  let turns = 0;
+  for (; ; turns++) {
+    const messages = [{ id: `u${turns}`, role: "user", content: `Try ${turns}` }];
+    const body = input({
+      threadId: "t",
+      runId: `r${turns}`,
+      messages,
+      forwardedProps: ENDLESS.text,
+    });
+    const response = await post(server.url, body, { "x-user": "t" });
+    await response.body!.cancel();
+    if (response.status === 413) break;
+    expect(await server.ending("t", `r${turns}`)).toBe("output_too_large");
+  }
+  expect(turns).toBe(4);
+  expect(textOf(await server.reload("t")).length).toBeGreaterThan(20_000_000);
+  await server.finish();
+});
 
 test("one endless argument list fails its run", async () => {
   const server = await cappedServer();
