@@ -100,7 +100,10 @@ function interruptible(store) {
     async (...args) => {
       await outage;
       const answer = await store[name](...args);
-      if (name === "append") (noteAppend(), void expectAppend());
+      if (name === "append") {
+        noteAppend();
+        void expectAppend();
+      }
       return answer;
     },
   ]);
