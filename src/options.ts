@@ -1,13 +1,8 @@
 import { ConfigurationError } from "./errors.js";
+import { unknownOption } from "./unknown-option.js";
 
-/** An option that is silently ignored, such as a misspelt one, can switch a safeguard off. */
-export function refuseUnknown(
-  options: object | undefined,
-  known: readonly string[],
-  of: string,
-): void {
-  for (const [key, value] of Object.entries(options ?? {})) {
-    if (value === undefined || known.includes(key)) continue;
-    throw new ConfigurationError(`${of} has no option "${key}". It takes ${known.join(", ")}.`);
-  }
+/** Apart from `unknownOption`, since the server's errors would bring zod into a browser's bundle. */
+export function refuseUnknown(...options: Parameters<typeof unknownOption>): void {
+  const problem = unknownOption(...options);
+  if (problem) throw new ConfigurationError(problem);
 }

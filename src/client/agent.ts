@@ -8,7 +8,7 @@ import {
 } from "@ag-ui/client";
 import type { AGUIEvent, BaseEvent, Message, RunAgentInput } from "@ag-ui/core";
 import { map, Observable } from "rxjs";
-import { refuseUnknown } from "../options.js";
+import { unknownOption } from "../unknown-option.js";
 import { Following } from "./following.js";
 import { Link } from "./link.js";
 import type { RetryOptions } from "./retry.js";
@@ -79,7 +79,8 @@ export class DurableAgent extends HttpAgent {
 
   constructor(config: DurableAgentConfig) {
     super(config);
-    refuseUnknown(config, OPTIONS, "DurableAgent");
+    const problem = unknownOption(config, OPTIONS, "DurableAgent");
+    if (problem) throw new TypeError(problem);
     const { maxRetries = 15, retryDelayMs = 250, maxRetryDelayMs = 5000 } = config;
     const { idleTimeoutMs = 45_000 } = config;
     this.retry = { maxRetries, retryDelayMs, maxRetryDelayMs, idleTimeoutMs };

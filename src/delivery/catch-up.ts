@@ -36,20 +36,21 @@ export function sendStart(
 }
 
 /** The same for a reader that did not send the run's input over this connection. */
-export async function sendStoredStart(
+export function sendStoredStart(
   viewing: Viewing,
   reader: Reader,
   run: RunRecord,
   lag: Lag,
 ): Promise<void> {
-  const thread = await viewing.thread(startOf(run));
-  const messages = thread.messages.slice(thread.messages.length - (lag.added ?? 0));
-  const inputJson = JSON.stringify({ threadId: run.threadId, runId: run.runId, messages });
-  await sendStart(
-    reader,
-    run,
-    thread,
-    inputJson.length > EVENT_CHARS ? { ...lag, keeps: 0 } : lag,
-    inputJson,
-  );
+  return viewing.withThread(startOf(run), (thread) => {
+    const messages = thread.messages.slice(thread.messages.length - (lag.added ?? 0));
+    const inputJson = JSON.stringify({ threadId: run.threadId, runId: run.runId, messages });
+    return sendStart(
+      reader,
+      run,
+      thread,
+      inputJson.length > EVENT_CHARS ? { ...lag, keeps: 0 } : lag,
+      inputJson,
+    );
+  });
 }

@@ -1,7 +1,7 @@
 import type { Message } from "@ag-ui/core";
 import type { JournalEntry, RunRecord } from "../../schema/documents.js";
 import { isLive, type RunMark, type Store, type ThreadId } from "../store/store.js";
-import { readThread, type Moment } from "../thread/read.js";
+import { readThread, versionOf, type Moment } from "../thread/read.js";
 import type { Thread } from "../thread/thread.js";
 import type { Batch } from "./batch.js";
 import type { Feed } from "./feed.js";
@@ -25,6 +25,9 @@ export interface Restatement {
   batches: Batch[];
   unknown: readonly Message[];
 }
+
+/** Counts a thread of so many characters against a scope, and returns the function that undoes it. */
+type Reserve = (scope: string, chars: number) => () => void;
 
 interface RunCursor {
   run: RunRecord;
@@ -53,7 +56,11 @@ export class Viewing {
     this.#askAboutThreads(cursors),
   );
 
-  constructor(store: Store, feedOf: (run: RunRecord) => Feed | undefined) {
+  readonly #reserve: Reserve;
+  readonly #rooms = new Map<string, { users: number; release: () => void }>();
+
+  constructor(store: Store, feedOf: (run: RunRecord) => Feed | undefined, reserve: Reserve) {
+    this.#reserve = reserve;
     this.store = store;
     this.feedOf = feedOf;
   }
@@ -63,7 +70,27 @@ export class Viewing {
     moment: Moment,
     work: (thread: Thread) => Result | Promise<Result>,
   ): Promise<Result> {
-    return this.#threads.use(keyOf(moment), () => readThread(this.store, moment), work);
+    return this.withRoomFor(moment, () =>
+      this.#threads.use(keyOf(moment), () => readThread(this.store, moment), work),
+    );
+  }
+
+  /** Counts a thread as held, once for all its readers, until `work` is done. Rejects if there is no room. */
+  async withRoomFor<Result>(moment: Moment, work: () => Promise<Result>): Promise<Result> {
+    const key = keyOf(moment);
+    const version = versionOf(moment);
+    const chars = (version?.messages.chars ?? 0) + (version?.state?.chars ?? 0);
+    const room = this.#rooms.get(key) ?? {
+      users: 0,
+      release: this.#reserve(moment.run.scope, chars),
+    };
+    this.#rooms.set(key, room);
+    room.users++;
+    try {
+      return await work();
+    } finally {
+      if (--room.users === 0 && this.#rooms.delete(key)) room.release();
+    }
   }
 
   thread(moment: Moment): Promise<Thread> {

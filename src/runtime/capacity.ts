@@ -11,6 +11,12 @@ const WIDER_SHARE = 0.9;
 /** A thread is in memory three times while it is read, so it may have this many characters for each byte. */
 const THREAD_SHARE = 1 / 5;
 
+/** For a thread's stored text, its messages and the events that restate them. */
+const VIEWED_CHAR_BYTES = 6;
+
+/** A connection buffers as much in any case, and a cancel has to get through when all is full. */
+const UNCOUNTED_BYTES = 64 * 1024;
+
 interface Usage {
   bytes: number;
   runs: number;
@@ -60,6 +66,17 @@ export class Capacity {
     return this.#runs >= liveRuns ? overloaded() : undefined;
   }
 
+  /** Counts a thread that is read for viewers. Whatever was stored can be read, once there is room. */
+  reserveThread(scope: string, chars: number): () => void {
+    const bytes =
+      Math.min(VIEWED_CHAR_BYTES * chars, Math.floor(this.#limits.heldBytes / 2)) - UNCOUNTED_BYTES;
+    if (bytes <= 0) return () => {};
+    const refusal = this.refusalOfBytes(scope, 0, bytes, false);
+    if (refusal) throw refusal;
+    this.countBytes(scope, bytes);
+    return () => this.countBytes(scope, -bytes);
+  }
+
   hasRun(scope: string, threadId: string): boolean {
     return this.#scopes.get(scope)?.threads.has(threadId) === true;
   }
@@ -97,9 +114,6 @@ export interface Reservation {
   /** Throws a `RefusalError`, and stays as it was, if there is no room for that many bytes. */
   resize(bytes: number): void;
 }
-
-/** A connection buffers as much in any case, and a cancel has to get through when all is full. */
-const UNCOUNTED_BYTES = 64 * 1024;
 
 export function reserve(capacity: Capacity, scope: string): Reservation {
   let held = 0;

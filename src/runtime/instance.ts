@@ -12,6 +12,7 @@ import type { Store } from "../store/store.js";
 import { loggable } from "../agent/logger.js";
 import type { Settings } from "../agent/settings.js";
 import { Budget } from "./budget.js";
+import { Capacity } from "./capacity.js";
 import { createMeters, type Meters } from "../telemetry/telemetry.js";
 
 /** A run that this runtime drives. */
@@ -40,6 +41,7 @@ export interface Instance {
   /** For what a tool did, which nobody else knows. It gives up only when the runtime closes. */
   readonly tirelessStore: Store;
   readonly renewals: Contact;
+  readonly capacity: Capacity;
   readonly journal: JournalWriter;
   readonly viewing: Viewing;
   readonly meters: Meters;
@@ -92,6 +94,7 @@ export function createInstance(
       isOpen() &&
       renewals.steadyMs(since) < (isSilent ? STUCK_MS : Math.max(FAILING_MS, unnoticedMs)),
   );
+  const capacity = new Capacity(given.limits);
   const instance: Instance = {
     ...given,
     id: randomUUID(),
@@ -99,8 +102,13 @@ export function createInstance(
     patientStore,
     tirelessStore: storeWith(isOpen),
     renewals,
+    capacity,
     journal: new JournalWriter(patientStore),
-    viewing: new Viewing(store, ({ key }) => instance.live.get(key)?.feed),
+    viewing: new Viewing(
+      store,
+      ({ key }) => instance.live.get(key)?.feed,
+      (scope, chars) => capacity.reserveThread(scope, chars),
+    ),
     meters: createMeters(),
     live: new Map(),
     budgets: {

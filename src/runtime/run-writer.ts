@@ -19,7 +19,7 @@ const isEvidence = ({ stage }: CallRecord) => stage === callStage.resolved;
 export class RunWriter {
   /** As last stored. */
   record: RunRecord;
-  /** `over`: the outcome is stored, or this process has given the run up. */
+  /** The outcome is stored, or this process has given the run up. */
   protected isOver = false;
   protected readonly instance: Instance;
   protected readonly settings: Settings;

@@ -106,12 +106,12 @@ async function readHistory(
   const runId = asRunId ?? (isLive(head) || failed ? `${head.key}:history` : head.runId);
   const ids = { threadId: head.threadId, runId, prefix: asRunId ?? head.key };
 
-  async function build(): Promise<Restatement> {
-    const thread = await viewing.thread(latestOf(head));
-    const messages = await withLateResults(store, head, thread.messages);
-    const unknown = messages.filter((message) => resultStatusOf(message) === "unknown");
-    return { batches: restate(ids, { ...thread, messages }), unknown };
-  }
+  const build = (): Promise<Restatement> =>
+    viewing.withThread(latestOf(head), async (thread) => {
+      const messages = await withLateResults(store, head, thread.messages);
+      const unknown = messages.filter((message) => resultStatusOf(message) === "unknown");
+      return { batches: restate(ids, { ...thread, messages }), unknown };
+    });
 
   let key = `${head.key} ${isLive(head)} ${runId}`;
   let read: Restatement | undefined = await viewing.restatements.read(key, build);
@@ -122,10 +122,12 @@ async function readHistory(
   }
 
   return async (reader: Reader) => {
-    await viewing.restatements.use(
-      key,
-      async () => read!,
-      ({ batches }) => sendAll(reader, batches),
+    await viewing.withRoomFor(latestOf(head), () =>
+      viewing.restatements.use(
+        key,
+        async () => read!,
+        ({ batches }) => sendAll(reader, batches),
+      ),
     );
     // The stream may stay open for long after this, and must not hold the thread.
     read = undefined;

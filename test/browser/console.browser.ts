@@ -69,9 +69,16 @@ test("an open approval leads to its run by keyboard, and shows the answer when i
   await expectLit(page, "run.succeeded", "tool.done");
   const taken = page.locator('[data-machine="tool"] .taken');
   expect(await taken.evaluateAll((arrows) => arrows.map(({ dataset }) => dataset.to))).toEqual(
-    ["ready", "awaitingApproval", "approved", "executing", "executing.running", "done"].map(
-      (state) => `tool.${state}`,
-    ),
+    [
+      "ready",
+      "checking",
+      "awaitingApproval",
+      "approved",
+      "confirming",
+      "executing",
+      "executing.running",
+      "done",
+    ].map((state) => `tool.${state}`),
   );
 });
 

@@ -42,7 +42,6 @@ const withTool = (tool) =>
 
 test.for<[string, string, (runtime: any, option: any) => unknown]>([
   ["chatAgent", "toolApproval", (_, option) => chatAgent({ model: scriptedModel([]), ...option })],
-  ["DurableAgent", "retries", (_, option) => new DurableAgent({ url: "/agent", ...option })],
   ["a tool", "needApproval", (_, option) => withTool(option)],
   ["a tool", "onInputAvailable", (_, option) => withTool(option)],
   ["a tool", "contextSchema", (_, option) => withTool(option)],
@@ -210,4 +209,10 @@ test("importing the core loads no driver or framework, opens nothing and reads n
   );
   expect(opened).toEqual([]);
   expect(read.filter((name) => /KEY|TOKEN|SECRET|URI|URL|PASS/.test(name))).toEqual([]);
+});
+
+test("DurableAgent refuses an option that it would ignore", () => {
+  expect(() => new DurableAgent({ url: "/agent", retries: 3 } as any)).toThrow(
+    'no option "retries"',
+  );
 });
