@@ -36,7 +36,7 @@ export function carryOver(run: AgentScope, request: RunRequest): void {
   for (const { call: record, isDropped } of start.carried) {
     const call = adopt(run, record);
     const hasResult = output.transcript.resultOf(call.id) !== undefined;
-    // A page may hold its decision as the call's result, which the true one has to replace.
+    // Some pages put the user's decision in a tool message. The true result takes that message's id, to replace it.
     const heldId = held.results.get(call.id);
     if (heldId && call.resultId && !output.transcript.get(heldId) && !(hasResult && wasCaughtUp))
       call.resultId = heldId;

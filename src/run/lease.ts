@@ -24,8 +24,8 @@ export interface Lease {
    */
   hold(chars: number, bytes: number): void;
   /**
-   * Stores which calls are unsettled, once the results saved so far are durable. The revision check
-   * makes this the fence: no tool starts before it resolves.
+   * Stores which calls are unsettled, once the results saved so far are durable. It fails its
+   * revision check if the run has been lost, and no tool starts before it resolves.
    */
   claim(unsettled: () => ToolSnapshot[]): Promise<void>;
   saveCall(call: CallRecord): Promise<void>;

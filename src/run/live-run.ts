@@ -174,7 +174,8 @@ export class LiveRun extends AgentScope {
         type: "stored",
       }),
       calls: [...waiting, ...delegated].map(({ snapshot }) => snapshot),
-      usedTools: record.usedTools || live.length > 0,
+      // A lost run may have stored a call that its journal does not show.
+      usedTools: record.usedTools || live.length > 0 || !request,
       change: changeOf(
         thread,
         { messages: transcript.messages, state: state.value, memory: this.#memory() },

@@ -7,7 +7,7 @@ import type { SharedState } from "./shared-state.js";
 import type { ThreadCalls } from "./thread-calls.js";
 import type { WithheldReasoning } from "./withheld-reasoning.js";
 
-/** What a run and its subagents share. None of these parts knows of the others' owner. */
+/** What a run and its subagents share. No part holds the run itself. */
 export interface RunParts {
   readonly start: RunStart;
   readonly settings: Settings;

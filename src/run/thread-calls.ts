@@ -52,6 +52,12 @@ export class ThreadCalls implements CallKeeper {
     return this.#setup.start.pastCalls.get(toolCallId) ?? this.#lookedUp.get(toolCallId);
   }
 
+  /** Whether a cancel has recorded the call as not run since this run read it. */
+  async wasWithdrawn({ id }: ToolCall): Promise<boolean> {
+    const [stored] = await this.#setup.lease.findCalls([id]);
+    return stored?.snapshot.value === "denied";
+  }
+
   isTaken(toolCallId: string): boolean {
     return (
       this.#live.has(toolCallId) ||
@@ -83,13 +89,10 @@ export class ThreadCalls implements CallKeeper {
   }
 
   /** Makes a call of this run, or goes on with an earlier run's. Its owner has to start it. */
-  create(
-    owner: CallOwner,
-    origin: Omit<CallOrigin, "runId" | "resultId"> & { runId?: string },
-  ): ToolCall {
+  create(owner: CallOwner, origin: Omit<CallOrigin, "runId"> & { runId?: string }): ToolCall {
     const { record } = this.#setup.start;
     const { runId = record.runId } = origin;
-    const call = new ToolCall(owner, this, { ...origin, runId, resultId: undefined });
+    const call = new ToolCall(owner, this, { ...origin, runId });
     call.resultId = resultMessageId(record, runId, call.id);
     this.#live.set(call.id, call);
     return call;
@@ -151,8 +154,11 @@ export class ThreadCalls implements CallKeeper {
   }
 
   claim(): Promise<void> {
+    // A call that is still streaming is left to the journal, since its agent may yet run it elsewhere.
     const unsettled = () =>
-      this.live.filter(({ state }) => !state.hasTag("settled")).map(({ snapshot }) => snapshot);
+      this.live
+        .filter(({ state }) => !state.hasTag("settled") && !state.matches("streaming"))
+        .map(({ snapshot }) => snapshot);
     return this.#orAbandon(this.#setup.lease.claim(unsettled));
   }
 

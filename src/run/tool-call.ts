@@ -31,8 +31,6 @@ export interface CallOrigin extends Pick<
 > {
   /** A new call's identity, or the snapshot that an earlier one goes on from. */
   from: { input: ToolContext } | { snapshot: ToolSnapshot };
-  /** The id for its result's message. Without one, clients are not told of the result. */
-  resultId: string | undefined;
 }
 
 /** What to do for the effects that an event may cause, beyond what every call does. */
@@ -55,6 +53,7 @@ export class ToolCall {
   arguments: string | undefined;
   memo: unknown;
   result: Result | undefined;
+  /** The id for its result's message. Without one, clients are not told of the result. */
   resultId: string | undefined;
   /** Whether this run has published the call's start. */
   isStreamed = false;
@@ -76,7 +75,6 @@ export class ToolCall {
     this.arguments = origin.arguments;
     this.memo = origin.memo;
     this.result = origin.result;
-    this.resultId = origin.resultId;
     this.#owner = owner;
     this.#keeper = keeper;
     this.#actor = new MachineActor(toolMachine, origin.from, {

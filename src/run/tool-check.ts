@@ -46,6 +46,7 @@ export async function checkCall(
   const checked = { call, tool, view, args, lacksApproval };
   if (!isConsented || lacksApproval) return { ...checked, question };
 
+  if (await calls.wasWithdrawn(call)) return { content: resultTexts.denied };
   const answer =
     question && (await parseAnswer(question.schema, interrupts.answerTo(call)?.payload));
   if (question && answer?.status !== "answered") return { content: resultTexts.invalidAnswer };

@@ -51,7 +51,8 @@ export async function admit(instance: Instance, request: Request): Promise<Admit
   let head = opensThread(input) && !request.sync?.since ? undefined : await store.find(thread);
 
   for (let attempt = 1; ; attempt++) {
-    // Where only the write can refuse the run, the write also checks its identity.
+    // The write refuses a run id that is taken, so a plain new turn needs no read for that. A retry
+    // has to be recognised first wherever it could supersede a live run or be refused as a resume.
     if (head && (attempt > 1 || head.runId === runId || isLive(head) || input.resume.length > 0)) {
       const existing = head.runId === runId ? head : await store.find(thread, { runId });
       if (existing) return repeated(existing, digest, input);

@@ -57,8 +57,8 @@ export class DrivenRun implements OwnedRun {
     this.#run.abandon(error);
   }
 
-  fenced(): void {
-    // While the outcome is being stored, that is this process's own doing, or the save will tell.
+  endedElsewhere(): void {
+    // A run that is storing its outcome may have ended itself. If another instance did, its save will fail.
     if (this.#run.isWorking) this.abandon(lostRun());
   }
 

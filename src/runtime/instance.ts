@@ -27,7 +27,7 @@ export interface OwnedRun {
   /** Gives the run up without an outcome. */
   abandon(error: unknown): void;
   /** The store says that the run is no longer this runtime's. */
-  fenced(): void;
+  endedElsewhere(): void;
 }
 
 /** What the parts of one runtime share. */

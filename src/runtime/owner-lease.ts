@@ -30,6 +30,7 @@ export class OwnerLease extends RunWriter implements Lease {
   #overrunBytes = 0;
   /** Events that wait for calls to be saved. */
   #deferred: [json: string, stored?: string][] | undefined;
+  #isEnding = false;
   #claiming: Promise<void> | undefined;
   /** A claim that has not been sent yet, which further calls can join. */
   #nextClaim: Promise<void> | undefined;
@@ -84,8 +85,9 @@ export class OwnerLease extends RunWriter implements Lease {
   }
 
   async end(outcome: Outcome): Promise<RunRecord> {
+    this.#isEnding = true;
     await this.#claiming;
-    while (this.isSavingCalls) await this.callsSaved();
+    await this.callsSaved();
     await this.#flush();
     if (this.isOver) throw lostRun();
     return this.saveOutcome(outcome, this.feed.sequence);
@@ -122,7 +124,7 @@ export class OwnerLease extends RunWriter implements Lease {
     // After a crash, the journal is what puts the call and its arguments in the history.
     await Promise.all([this.save({ calls: unsettled(), usedTools: true }), this.#flush()]);
     // A process that was paused while the answer was on its way may have lost the run since.
-    while (performance.now() - askedAt > leaseMs / 2 && !this.isOver) {
+    while (performance.now() - askedAt > leaseMs / 2 && !this.isOver && !this.#isEnding) {
       askedAt = performance.now();
       if ((await patientStore.renew([this.record])).length > 0) throw lostRun();
     }

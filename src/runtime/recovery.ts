@@ -52,8 +52,10 @@ export async function recoverRun(instance: Instance, lost: RunRecord): Promise<R
 
   // This save loses to an owner that has moved on. One that has not can claim nothing after it, so
   // only now is it safe to say of any call that it did not run.
-  await lease.save({});
-  instance.live.get(lost.key)?.fenced();
+  // It is made once. Recoveries that overlap would otherwise keep making each other stale.
+  const fence = `fence:${lost.key}`;
+  if (lost.writeId !== fence) await lease.save({ writeId: fence });
+  instance.live.get(lost.key)?.endedElsewhere();
   const carried = (await callsOfLost(store, lost, journal)).map((call) => ({
     call,
     isDropped: false,

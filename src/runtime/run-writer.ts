@@ -72,7 +72,7 @@ export class RunWriter {
   async save(changes: Partial<RunRecord>, texts?: OutputTexts): Promise<void> {
     const updatedAt = this.settings.clock.now();
     this.record = await this.#store.save(
-      { ...this.record, ...changes, writeId: randomUUID(), updatedAt },
+      { ...this.record, writeId: randomUUID(), ...changes, updatedAt },
       texts,
     );
   }

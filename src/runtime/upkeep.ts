@@ -65,7 +65,7 @@ async function renewLeases({ store, live, renewals }: Instance): Promise<void> {
   const ended =
     live.size === 0 ? [] : await store.renew([...live.values()].map(({ record }) => record));
   renewals.noteAnswer();
-  for (const key of ended) live.get(key)?.fenced();
+  for (const key of ended) live.get(key)?.endedElsewhere();
 }
 
 async function takeCancelRequests({ store, live, id }: Instance): Promise<void> {

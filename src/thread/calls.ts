@@ -50,10 +50,13 @@ export function redacted(
   return { content, published: keepsParts ? shown : asText(shown) };
 }
 
-type StoredState = Extract<ToolSnapshot["value"], string> | "executing";
+type Value = ToolSnapshot["value"];
+
+/** A nested state goes by its parent's name. */
+type StoredState = Value extends infer Each ? (Each extends string ? Each : keyof Each) : never;
 
 export const stateOf = ({ value }: ToolSnapshot): StoredState =>
-  typeof value === "string" ? value : "executing";
+  typeof value === "string" ? value : (Object.keys(value)[0] as StoredState);
 
 /**
  * What each stored state of the tool machine means outside it: how much it proves of whether the

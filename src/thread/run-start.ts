@@ -6,7 +6,7 @@ import type { Store } from "../store/store.js";
 import type { Resumption } from "./resume.js";
 import type { Thread } from "./thread.js";
 
-/** Everything that a live run starts from. It reads no store. */
+/** Everything that a live run starts from. */
 export interface RunStart {
   record: RunRecord;
   /** The thread with the input's messages and state. */
